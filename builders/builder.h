@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "support/inputs.h"
+#include "support/worker.h"
+
+// Sources and a target in; images and the files that were read out. Every builder is a worker that
+// answers a BuildRequest with a BuildOutput (protocol.h), so a Builder is only a description.
+namespace opreg {
+
+struct Builder {
+  std::string name;      // "nvrtc", "llvm" or "cxx"
+  std::string identity;  // the compiler's exact build; any change to it rebuilds
+  Command worker;
+  bool links = false;  // whether all sources become one image, or each its own
+};
+
+struct BuildRequest {
+  // Folders that may move without a rebuild, with links resolved. Relative paths below start at
+  // the first, which is the op's.
+  std::vector<std::string> roots;
+  std::vector<std::string> sources;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> defines;  // NAME=VALUE
+  std::vector<std::string> options;
+  std::vector<std::string> kernels;  // name expressions, for device code
+  std::string prelude;               // text that goes before each source, for host code
+  std::string target;                // "sm_90a", "compute_80" or "x86-64-v3"
+};
+
+struct KernelParameter {
+  std::string type;  // as the demangler spells it: "float const*"; empty where it is not known
+  std::size_t size = 0;
+};
+
+struct KernelSymbol {
+  std::string name;    // the name expression
+  std::string symbol;  // its lowered name
+  std::vector<KernelParameter> parameters;
+};
+
+struct BuiltImage {
+  std::string bytes;
+  std::vector<KernelSymbol> kernels;  // those of the request that this source declares
+};
+
+struct BuildOutput {
+  std::vector<BuiltImage> images;
+  std::vector<Input> inputs;
+  std::string log;
+};
+
+}  // namespace opreg

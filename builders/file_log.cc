@@ -1,0 +1,68 @@
+#include "builders/file_log.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/fail.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+bool is_under(const std::string& path, const std::string& folder) {
+  return (path + '/').starts_with(path_in(folder, ""));
+}
+
+bool is_under_any(const std::string& path, const std::vector<std::string>& folders) {
+  return std::ranges::any_of(folders, [&](const auto& folder) { return is_under(path, folder); });
+}
+
+}  // namespace
+
+FileLog::FileLog(const BuildRequest& request, std::vector<std::string> compiler_dirs)
+    : roots_(request.roots), compiler_dirs_(std::move(compiler_dirs)) {
+  if (::chdir(roots_.front().c_str()) != 0) fail_with_errno("enter", roots_.front());
+  for (const std::string& folder : request.include_dirs) {
+    if (folder.starts_with('/')) fixed_dirs_.push_back(folder);
+  }
+}
+
+bool FileLog::tracks(const std::string& path) const { return !is_under_any(path, compiler_dirs_); }
+
+std::optional<std::string> FileLog::read(const std::string& path) {
+  const auto bytes = read_file(path);
+  if (!bytes) {
+    note_missing(path);
+    return std::nullopt;
+  }
+  if (tracks(path)) note(path, Digest::of(*bytes));
+  return std::string(without_bom(*bytes));
+}
+
+void FileLog::note_missing(const std::string& path) {
+  if (!tracks(path) || stamp_of(path)) return;
+  // One missing folder stands for the hundreds of library headers that were sought below it.
+  std::string outermost = path;
+  while (!stamp_of(parent_of(outermost)) && parent_of(outermost) != outermost) {
+    outermost = parent_of(outermost);
+  }
+  note(outermost, std::nullopt);
+}
+
+void FileLog::note(const std::string& path, const std::optional<Digest>& digest) {
+  Input input{.path = path, .digest = digest};
+  for (std::size_t root = 1; root < roots_.size(); ++root) {
+    if (is_under(path, roots_[root])) input.root = root;
+  }
+  // Some compilers make every path absolute, so an absolute one is taken as fixed only where the
+  // manifest made it so. Otherwise a copied op would be checked against the original's headers.
+  if (path.starts_with('/') && (input.root != 0 || !is_under_any(path, fixed_dirs_))) {
+    input.path = std::filesystem::path(path).lexically_relative(roots_[input.root]);
+  }
+  inputs_.insert(std::move(input));
+}
+
+}  // namespace opreg

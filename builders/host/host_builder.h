@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "builders/builder.h"
+
+namespace opreg {
+
+// What compiles host code: Clang and LLD where opreg was built with them, else the system's C++
+// compiler. Nothing where there is neither. `home` holds the workers. Starts no process.
+std::optional<Builder> host_builder(const std::string& home);
+
+}  // namespace opreg

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "builders/builder.h"
+#include "support/codec.h"
+
+namespace opreg {
+
+OPREG_RECORD(BuildRequest, roots, sources, include_dirs, defines, options, kernels, prelude, target)
+OPREG_RECORD(KernelParameter, type, size)
+OPREG_RECORD(KernelSymbol, name, symbol, parameters)
+OPREG_RECORD(BuiltImage, bytes, kernels)
+OPREG_RECORD(BuildOutput, images, inputs, log)
+
+}  // namespace opreg

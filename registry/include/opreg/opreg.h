@@ -1,0 +1,48 @@
+#pragma once
+
+#include <opreg/arch.h>
+#include <opreg/error.h>
+#include <opreg/function.h>
+#include <opreg/launch.h>
+#include <opreg/manifest.h>
+#include <opreg/tensor.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace opreg {
+
+enum class Outcome : std::uint8_t { compiled, cached, skipped, failed };
+
+OPREG_API std::string to_string(Outcome outcome);
+
+struct LoadedOp;
+
+// An op that is ready on one device. Cheap to copy, safe to share among threads, and valid until
+// the process ends.
+class OPREG_API Op {
+ public:
+  explicit Op(const LoadedOp& loaded) : loaded_(&loaded) {}
+
+  Function function(std::string_view name) const;
+  Kernel kernel(std::string_view name) const;
+
+  const Manifest& manifest() const;
+  Device device() const;
+  // What the loaded code was built for: "sm_90", "compute_80" or "x86-64-v3".
+  const std::string& target() const;
+  // Whether its first load in this process had to compile.
+  Outcome outcome() const;
+
+ private:
+  const LoadedOp* loaded_;
+};
+
+// Finds the op, compiles what is missing, checks that the code fits the device, and loads it. What
+// could go wrong at the first step is thrown here. With no device named it takes the current GPU,
+// else GPU 0, else the CPU. A name with a "/" in it is the path of an op folder.
+OPREG_API Op load_op(std::string_view name, std::optional<Device> device = std::nullopt);
+
+}  // namespace opreg

@@ -1,0 +1,166 @@
+#include "support/files.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <random>
+
+#include "support/fail.h"
+
+namespace opreg {
+namespace {
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+    bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+std::string path_in(std::string_view folder, std::string_view name) {
+  if (name.starts_with('/')) return std::string(name);
+  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
+}
+
+std::string parent_of(std::string_view path) {
+  const auto slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<std::size_t>(slash, 1)));
+}
+
+std::string name_of(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
+}
+
+std::optional<Stamp> stamp_of(const std::string& path) {
+  const auto status = status_of(path);
+  if (!status) return std::nullopt;
+  return Stamp{status->st_size, status->st_mtim.tv_sec * 1'000'000'000 + status->st_mtim.tv_nsec};
+}
+
+bool is_file(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISREG(status->st_mode);
+}
+
+bool is_folder(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  std::vector<std::string> names;
+  while (const dirent* item = listing ? ::readdir(listing.get()) : nullptr) {
+    const std::string_view name = item->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string> paths_matching(std::string_view folder, std::string_view glob_pattern) {
+  std::string literal_folder;
+  for (const char c : folder) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) literal_folder += '\\';
+    literal_folder += c;
+  }
+  glob_t found{};
+  ::glob(path_in(literal_folder, glob_pattern).c_str(), GLOB_NOSORT, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::optional<std::string> read_file(const std::string& path, std::int64_t limit) {
+  // O_NONBLOCK: opening a FIFO must not wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) fail_with_errno("read", path);
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  if (status.st_size > limit) {
+    fail(ErrorKind::invalid, "{} has {} bytes; the limit is {}", path, status.st_size, limit);
+  }
+
+  std::string bytes(status.st_size, '\0');
+  std::size_t filled = 0;
+  while (filled < bytes.size()) {
+    const ssize_t got =
+        TEMP_FAILURE_RETRY(::read(file.get(), &bytes[filled], bytes.size() - filled));
+    if (got < 0) fail_with_errno("read", path);
+    if (got == 0) bytes.resize(filled);
+    filled += got;
+  }
+  return bytes;
+}
+
+void publish_file(const std::string& path, std::string_view bytes) {
+  // Random, because process numbers repeat among the nodes that share a disk.
+  std::random_device random;
+  const std::string draft = fmt::format("{}.{:08x}{:08x}.tmp", path, random(), random());
+  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) fail_with_errno("write", path);
+  // A network file system may report a full disk only at close.
+  if (write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
+      ::rename(draft.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const int cause = errno;
+  ::unlink(draft.c_str());
+  errno = cause;
+  fail_with_errno("write", path);
+}
+
+Descriptor memory_file(const std::string& label, std::string_view bytes) {
+  Descriptor file(::memfd_create(label.c_str(), MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes) || ::lseek(file.get(), 0, SEEK_SET) != 0) {
+    fail_with_errno("make a file in memory for", label);
+  }
+  return file;
+}
+
+void make_folder(const std::string& path, unsigned mode) {
+  const auto made = [&] { return ::mkdir(path.c_str(), mode) == 0 || errno == EEXIST; };
+  if (made()) return;
+  if (errno == ENOENT && parent_of(path) != path) {
+    make_folder(parent_of(path));
+    if (made()) return;
+  }
+  fail_with_errno("create", path);
+}
+
+std::string folder_of_code(const void* address) {
+  Dl_info code{};
+  if (::dladdr(address, &code) == 0)
+    fail(ErrorKind::failed, "cannot tell where opreg is installed");
+  return parent_of(real_path(code.dli_fname));
+}
+
+}  // namespace opreg

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "support/digest.h"
+
+namespace opreg {
+
+// A file that a build read, or a path where it looked and found nothing.
+struct Input {
+  std::size_t root = 0;          // the folder that `path` starts from, so that folders can move
+  std::string path;              // relative to that root, or absolute
+  std::optional<Digest> digest;  // nothing: the path must stay absent
+
+  friend auto operator<=>(const Input&, const Input&) = default;
+};
+
+// The first difference between `inputs` and the disk, in words. Contents are always compared,
+// never sizes and times.
+std::optional<std::string> first_change(std::span<const Input> inputs,
+                                        std::span<const std::string> roots);
+
+}  // namespace opreg

@@ -1,0 +1,14 @@
+support_base = declare_dependency(
+  include_directories: includes,
+  dependencies: [header_libraries, dependency('threads'), dependency('dl')],
+)
+
+support = declare_dependency(
+  link_with: static_library('support',
+    'codec.cc', 'digest.cc', 'files.cc', 'inputs.cc', 'text.cc', 'worker.cc',
+    dependencies: support_base,
+  ),
+  dependencies: support_base,
+)
+
+install_headers('include/opreg/error.h', subdir: 'opreg')

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opreg {
+
+// The non-empty pieces between any of the separators.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+std::string join(std::span<const std::string> pieces, std::string_view separator = ", ");
+std::string_view trim(std::string_view text);
+std::string_view without_bom(std::string_view text);
+
+// ASCII only, so that the host's locale changes nothing.
+std::string lowercase(std::string_view text);
+bool is_identifier(std::string_view text);
+
+// " (did you mean "x"?)" where one of `known` is a slip of the finger away, else nothing.
+std::string suggestion(std::string_view typed, std::span<const std::string> known);
+
+// An unset variable reads as empty.
+std::string environment(const char* name);
+
+}  // namespace opreg
