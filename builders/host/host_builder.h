@@ -8,7 +8,8 @@
 namespace opreg {
 
 // What compiles host code: Clang and LLD where opreg was built with them, else the system's C++
-// compiler. Nothing where there is neither. `home` holds the workers. Starts no process.
+// compiler (CXX). OPREG_HOST_BUILDER=llvm or cxx allows only that one. Nothing where there is none.
+// `home` holds the workers. Starts no process.
 std::optional<Builder> host_builder(const std::string& home);
 
 }  // namespace opreg

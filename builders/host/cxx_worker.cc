@@ -1,0 +1,162 @@
+// opreg-cxx: compiles and links host code with the system's compiler, whose command is this
+// program's arguments.
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+
+#include "builders/host/cxx_inputs.h"
+#include "builders/host/host_options.h"
+#include "builders/protocol.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+constexpr int max_attempts = 3;
+
+Command operator+(Command first, const Command& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::string text_of(const Descriptor& file) {
+  return read_file(fmt::format("/proc/self/fd/{}", file.get())).value_or("");
+}
+
+struct Printed {
+  std::string output;
+  std::string messages;
+};
+
+// Throws the program's messages where it fails.
+Printed run(Command command) {
+  std::vector<char*> words;
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  const Descriptor output = memory_file("output");
+  const Descriptor messages = memory_file("messages");
+
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::dup2(output.get(), STDOUT_FILENO);
+    ::dup2(messages.get(), STDERR_FILENO);
+    ::execv(words[0], words.data());
+    std::perror(words[0]);
+    ::_exit(127);
+  }
+  int status = 0;
+  if (child < 0 || TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) < 0) {
+    fail_with_errno("run", command.front());
+  }
+  Printed printed{text_of(output), text_of(messages)};
+  if (status == 0) return printed;
+  if (!printed.messages.empty()) fail(ErrorKind::failed, "{}", trim(printed.messages));
+  fail(ErrorKind::failed, "{} failed and printed no reason; CXX names the compiler to use",
+       command.front());
+}
+
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(real_path(std::filesystem::temp_directory_path()) + "/opreg-XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr) fail_with_errno("create", path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// With the contents, these tell that a file was not changed and changed back.
+std::vector<std::pair<time_t, long>> change_times(const std::vector<std::string>& paths) {
+  std::vector<std::pair<time_t, long>> times;
+  for (const std::string& path : paths) {
+    struct stat status{};
+    ::stat(path.c_str(), &status);
+    times.emplace_back(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+  return times;
+}
+
+BuildOutput build(const Command& compiler, const BuildRequest& request) {
+  static const std::string headers(
+      trim(run(compiler + Command{"-print-file-name=include"}).output));
+  const ScratchFolder scratch;
+  const std::string prelude = scratch.path() + "/prelude.h";
+  const std::string library = scratch.path() + "/library.so";
+  publish_file(prelude, request.prelude);
+  if (::chdir(request.roots.front().c_str()) != 0) fail_with_errno("enter", request.roots.front());
+
+  // The two macros keep GCC's <limits.h> and <immintrin.h> from reaching for the C library's.
+  const Command compile = compiler + host_options(request, headers) +
+                          Command{"-D_LIBC_LIMITS_H_",
+                                  "-D_MM_MALLOC_H_INCLUDED",
+                                  "-include",
+                                  prelude,
+                                  "-ffile-prefix-map=" + scratch.path() + "=.",
+                                  "-x",
+                                  "c++"};
+  Command sources;
+  for (const std::string& source : request.sources) sources.push_back(as_operand(source));
+  const auto files_read = [&](const std::string& rules) {
+    auto paths = prerequisites_in(rules);
+    std::erase(paths, prelude);
+    return paths;
+  };
+
+  // The compiler reads the files for itself, so they are taken down before and after it.
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    const auto read = files_read(run(compile + sources + Command{"-M"}).output);
+    const auto times = change_times(read);
+    BuildOutput output{.inputs = inputs_behind(read, request, headers)};
+
+    // The op's options stay out of the link: -ffast-math there changes the whole process's
+    // rounding.
+    Command link =
+        compiler + Command{"-shared", "-nodefaultlibs", "-Wl,--no-undefined,--as-needed"};
+    std::string rules;
+    for (const std::string& source : sources) {
+      const std::string stem = fmt::format("{}/{}", scratch.path(), link.size());
+      link.push_back(stem + ".o");
+      output.log +=
+          run(compile + Command{"-c", source, "-o", stem + ".o", "-MD", "-MF", stem + ".d"})
+              .messages;
+      rules += read_file(stem + ".d").value_or("");
+    }
+    if (files_read(rules) != read || change_times(read) != times ||
+        first_change(output.inputs, request.roots)) {
+      continue;
+    }
+    output.log += run(link + Command{"-o", library, "-lm", "-lc", "-lgcc"}).messages;
+    auto bytes = read_file(library);
+    if (!bytes) fail(ErrorKind::failed, "{} made no library", compiler.front());
+    output.images.push_back({std::move(*bytes)});
+    return output;
+  }
+  fail(ErrorKind::failed, "the sources in {} changed during each of {} builds; try again",
+       request.roots.front(), max_attempts);
+}
+
+}  // namespace
+}  // namespace opreg
+
+int main(int count, char** words) {
+  using namespace opreg;
+  const Command compiler(words + 1, words + count);
+  forget_compiler_variables();
+  serve([&](std::string_view request) {
+    return encode(build(compiler, decode<BuildRequest>(request)));
+  });
+}
