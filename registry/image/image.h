@@ -15,6 +15,7 @@ namespace opreg {
 struct KernelLayout {
   std::string symbol;
   std::vector<std::size_t> parameter_sizes;
+  std::size_t parameter_bytes = 0;  // of them all, with padding
 };
 
 struct ImageFacts {
@@ -33,7 +34,8 @@ struct GpuImage {
 // Of one cubin or one PTX text.
 ImageFacts read_gpu_image(std::string_view bytes);
 
-// The images in a cubin, a PTX text or a fatbin, unpacked.
+// The images in a cubin, a PTX text or a fatbin, unpacked. PTX comes with no byte order mark and no
+// final NUL. LTO code, which nothing here can load, comes with no bytes.
 std::vector<GpuImage> unpack_gpu_images(std::string_view bytes);
 
 // The level in a host library's opreg note (<opreg/op.h> writes it).

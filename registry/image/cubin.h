@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "registry/image/image.h"
+
+namespace opreg {
+
+// Whether the bytes start as an ELF file of GPU machine code does.
+bool is_cubin(std::string_view bytes);
+
+ImageFacts read_cubin(std::string_view bytes);
+
+}  // namespace opreg
