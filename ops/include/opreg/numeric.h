@@ -106,10 +106,16 @@ OPREG_INLINE float float_from_bits(uint32 bits) { return __builtin_bit_cast(floa
 OPREG_INLINE float to_float(bfloat16 x) { return float_from_bits(uint32{x.bits} << 16); }
 
 OPREG_INLINE bfloat16 to_bfloat16(float x) {
+#if OPREG_NVIDIA && __CUDA_ARCH__ >= 800
+  bfloat16 narrow;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
+  return narrow;
+#else
   const uint32 bits = bits_of(x);
   const uint32 rounded = bits + 0x7fff + (bits >> 16 & 1);
-  const bool is_nan = static_cast<int32>(bits & 0x7fffffff) > 0x7f800000;
-  return {static_cast<uint16>((is_nan ? bits | 0x400000 : rounded) >> 16)};
+  // Rounding could carry a NaN's payload into its exponent and sign.
+  return {static_cast<uint16>((x != x ? 0x7fc00000 : rounded) >> 16)};
+#endif
 }
 
 OPREG_INLINE float to_float(half x) {

@@ -1,0 +1,3 @@
+#include "adam.h"
+
+OPREG_MULTI_TENSOR_KERNEL(adam, Adam)
