@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "machine.h"
+
+// The test driver's own reading of images, and its own rules for what runs where. It shares nothing
+// with opreg's, so that one mistake cannot make the two agree.
+namespace test_driver {
+
+struct Entry {
+  std::vector<std::size_t> parameter_sizes;
+  int max_threads = thread_limit;
+  int static_shared = 0;
+};
+
+// One cubin or PTX module.
+struct Code {
+  bool is_ptx = false;
+  int sm = 0;
+  char suffix = 0;  // 'a', 'f' or none
+  int release = 0;  // major * 10 + minor: of the toolkit for a cubin, of the ISA for PTX
+  bool relocatable = false;
+  std::map<std::string, Entry> entries;
+
+  std::string arch() const;
+};
+
+// Like the real driver, it gets no length, and believes the sizes in the image. Empty where the
+// bytes are no image. LTO IR is left out.
+std::vector<Code> read_code(const char* image);
+
+Result verdict_on(const Code& code, const Gpu& gpu);
+
+}  // namespace test_driver

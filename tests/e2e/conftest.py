@@ -1,0 +1,88 @@
+import functools
+import os
+from pathlib import Path
+
+import pytest
+from harness import ops, programs
+from harness.driver import Driver
+from harness.paths import BUILD, COMMAND, NVRTC_RELEASES
+from harness.sandbox import Program, Sandbox, machine_has_driver
+
+
+def pytest_itemcollected(item):
+    for fixture, marker in {"real_gpu": "gpu", "nvrtc": "nvrtc"}.items():
+        if fixture in item.fixturenames:
+            item.add_marker(marker)
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
+
+
+@pytest.fixture
+def opreg(sandbox):
+    return Program(sandbox, COMMAND)
+
+
+@pytest.fixture
+def write_op(sandbox):
+    return functools.partial(ops.write_op, sandbox.ops)
+
+
+@pytest.fixture
+def driver(sandbox):
+    return Driver(sandbox)
+
+
+@pytest.fixture
+def no_driver():
+    if machine_has_driver():
+        pytest.skip("this machine has a CUDA driver")
+
+
+@pytest.fixture
+def real_gpu(sandbox, opreg):
+    """Lets the sandbox see the machine's GPUs, and gives the first as `report` describes it."""
+    for name in ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"):
+        sandbox.env[name] = os.environ.get(name)
+    devices = opreg.json("report")["devices"]
+    gpus = [device for device in devices if device["arch"].startswith("sm_")]
+    return gpus[0] if gpus else pytest.skip("no GPU")
+
+
+@pytest.fixture
+def nvrtc_prefix():
+    def prefix_of(release):
+        return NVRTC_RELEASES.get(release) or pytest.skip(f"NVRTC {release} is not installed")
+
+    return prefix_of
+
+
+@pytest.fixture(params=NVRTC_RELEASES)
+def nvrtc(request, sandbox):
+    """Repeats the test with each installed release as the only toolkit, and gives its version."""
+    sandbox.env["OPREG_NVRTC"] = NVRTC_RELEASES[request.param]
+    return tuple(map(int, request.param.split(".")))
+
+
+@pytest.fixture
+def llvm():
+    if not list(BUILD.glob("registry/opreg/*llvm*")):
+        pytest.skip("built without LLVM")
+
+
+@pytest.fixture
+def program(sandbox, tmp_path_factory):
+    """Builds C++ text, or a file, against the library in the build folder."""
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run_folder = run_folder.parent
+    folder = run_folder / "programs"
+    folder.mkdir(exist_ok=True)
+
+    def build(source):
+        text = source.read_text() if isinstance(source, Path) else source
+        return Program(sandbox, programs.compiled_once(folder, text))
+
+    return build

@@ -1,0 +1,183 @@
+# shellcheck shell=bash
+# What tools/quickstart, tools/test and the rest share: getting the dependencies and configuring a
+# build folder. Source it. Each step remembers what it did, so a second run costs nothing.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+root=$PWD
+deps=$root/.deps
+# shellcheck source=tools/dependencies.sh
+source tools/dependencies.sh
+
+say() { printf '\n== %s\n' "$*" >&2; }
+die() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+has() { command -v "$1" >/dev/null; }
+
+# once STAMP COMMAND...: runs the command unless STAMP records that the same one succeeded.
+once() {
+  local stamp=$1
+  shift
+  [[ -f $stamp && $(<"$stamp") == "$*" ]] && return
+  "$@"
+  echo "$*" >"$stamp"
+}
+
+apt_has_installed() {
+  local plan
+  has apt-get && plan=$(apt-get satisfy --simulate --no-install-recommends "$@" 2>/dev/null) &&
+    [[ $plan != *$'\nInst '* ]]
+}
+
+# apt_installs RUNNER PACKAGE...: fails, having installed nothing, where apt lacks any of them.
+apt_installs() {
+  local apt=("$1" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  has apt-get && has "$1" || return
+  shift
+  say "Installing the distribution's packages"
+  # One unreachable third-party source fails the update, and need not stop the rest.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" satisfy -y --no-install-recommends "$@" >/dev/null
+}
+
+conda_client() {
+  type -P "${MAMBA_EXE:-micromamba}" || type -P mamba || type -P "${CONDA_EXE:-conda}"
+}
+
+has_suitable_compiler() {
+  [[ -n ${CXX:-} ]] || { has g++ && (($(g++ -dumpversion | cut -d. -f1) >= oldest_gcc)); }
+}
+
+create_conda_prefix() {
+  say "Installing conda-forge's packages into .deps/conda"
+  rm -rf "$deps/conda"
+  "$(conda_client)" create --yes --quiet --prefix "$deps/conda" --override-channels \
+    --channel conda-forge "$@" >&2
+}
+
+choose_route() {
+  if [[ ${OPREG_DEPS:-} == conda ]]; then
+    conda_client >/dev/null || die "OPREG_DEPS=conda needs micromamba, mamba or conda on PATH."
+    route=conda
+  elif apt_has_installed "$@"; then
+    route=apt
+  elif ((EUID == 0)) && apt_installs command "$@"; then
+    route=apt
+  elif conda_client >/dev/null; then
+    route=conda
+  elif ((EUID != 0)) && apt_installs sudo "$@"; then
+    route=apt
+  else
+    die "Cannot install opreg's dependencies, which tools/dependencies.sh lists. Do one of these:" \
+      "  - put micromamba, mamba or conda on PATH (no root needed), and run this again" \
+      "  - run this as root, or with sudo installed, on Debian 12, Ubuntu 24.04 or later" \
+      "  - install them yourself, then: meson setup build && meson compile -C build"
+  fi
+}
+
+# use_packages APT_PACKAGE...: installs them, or else conda-forge's, and puts them on PATH. It sets
+# `route`, `python`, `llvm_bin`, and `native`: the text of the route's Meson native file.
+use_packages() {
+  mkdir -p "$deps"
+  choose_route "$@"
+  if [[ $route == apt ]]; then
+    python=/usr/bin/python3
+    llvm_bin=/usr/lib/llvm-$llvm/bin
+    native=$(printf '%s\n' "[binaries]" "llvm-config = '$llvm_bin/llvm-config'")
+    return
+  fi
+
+  local prefix=$deps/conda packages=("${conda_packages[@]}")
+  has_suitable_compiler || packages+=("$conda_compiler")
+  once "$prefix/.installed" create_conda_prefix "${packages[@]}"
+  export PATH=$prefix/bin:$PATH
+  python=$prefix/bin/python3
+  llvm_bin=$prefix/bin
+  # conda-forge's libraries need its own libstdc++, which is newer than the system's.
+  native=$(printf '%s\n' "[binaries]" "llvm-config = '$llvm_bin/llvm-config'" \
+    "[built-in options]" "cpp_args = ['-isystem', '$prefix/include']" \
+    "cpp_link_args = ['-L$prefix/lib', '-Wl,-rpath,$prefix/lib']" \
+    "pkg_config_path = ['$prefix/lib/pkgconfig', '$prefix/share/pkgconfig']")
+}
+
+# pip_install VENV NAME REQUIREMENT...
+pip_install() {
+  local venv=$1 name=$2
+  shift 2
+  [[ -x $venv/bin/python && -x $venv/bin/pip ]] || "$python" -m venv --clear "$venv"
+  once "$venv/.$name" "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+unpack_wheels() {
+  local folder=$1
+  shift
+  say "Installing $*"
+  rm -rf "$folder"
+  pip_install .venv tests "${pip_tests[@]}"
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+    --target "$folder" "$@"
+}
+
+# install_nvrtc FOLDER RELEASE: FOLDER becomes a site-packages folder with only that release.
+install_nvrtc() {
+  local wheels
+  read -ra wheels <<<"${nvrtc_wheels[$2]}"
+  once "$1/.installed" unpack_wheels "$1" "${wheels[@]}"
+}
+
+install_test_tools() {
+  local release
+  pip_install .venv tests "${pip_tests[@]}"
+  for release in "$@"; do install_nvrtc ".deps/nvrtc/$release" "$release"; done
+}
+
+# Prints the prefix of a toolkit that has NVRTC 12 or later and its headers.
+machine_toolkit() {
+  local prefix
+  for prefix in ${CUDA_HOME:+"$CUDA_HOME"} ${CUDA_PATH:+"$CUDA_PATH"} /usr/local/cuda /opt/cuda; do
+    if compgen -G "$prefix/lib*/libnvrtc.so.1[2-9]" >/dev/null &&
+      [[ -f $prefix/include/cuda_fp16.h ]]; then
+      echo "$prefix"
+      return
+    fi
+  done
+  return 1
+}
+
+# An uninstalled opreg follows this link, so it needs no variable to find the toolkit.
+link_toolkit() {
+  local links=$1/registry/opreg/toolkits toolkit
+  if ! toolkit=$(machine_toolkit); then
+    toolkit=$deps/toolkit
+    install_nvrtc "$toolkit" "$nvrtc_default"
+  fi
+  mkdir -p "$links"
+  ln -sfn "$toolkit" "$links/default"
+}
+
+set_up_folder() {
+  local folder=$1 native=$2
+  shift 2
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  echo "$native" >"$folder/native.ini"
+  say "Configuring $folder"
+  meson setup "$folder" --native-file "$root/$folder/native.ini" "$@" >"$folder/setup.log" ||
+    die "$(<"$folder/setup.log")"
+}
+
+# configure FOLDER MESON_OPTION...: starts afresh when the route or the options have changed.
+configure() {
+  local folder=$1
+  shift
+  once "$folder/.configured" set_up_folder "$folder" "$native" "$@"
+  link_toolkit "$folder"
+}
+
+# compile FOLDER [TARGET...]: one compiler per core; Ninja's default of two more only adds memory.
+compile() {
+  say "Building $1"
+  ninja -j "$(nproc)" -C "$@" >&2
+}
