@@ -1,8 +1,10 @@
 # shellcheck shell=bash disable=SC2034
 # Everything that tools/setup.sh installs. No version is named anywhere else.
 
-# Both routes take this release, so clang-format and clang-tidy give one answer.
+# Both routes take these releases, so the formatter and the linter give one answer. Older releases
+# of clang-tidy also search the system's headers, which takes ten times as long.
 llvm=19
+clang_tidy=22
 oldest_gcc=12
 
 # A distribution fixes its own versions, so these are the oldest that work.
@@ -14,7 +16,8 @@ apt_build=(
   "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev" "libclang-common-$llvm-dev"
   "liblld-$llvm-dev"
 )
-apt_checks=("clang-$llvm" "clang-format-$llvm" "clang-tidy-$llvm" "libclang-rt-$llvm-dev")
+apt_checks=("clang-$llvm" "clang-format-$llvm" "libclang-rt-$llvm-dev")
+apt_tidy=clang-tidy-$clang_tidy
 
 conda_packages=(
   meson=1.12 ninja=1.13 pkg-config=0.29 python=3.12 tomlplusplus=3.3 cli11=2.7 fmt=12.2
@@ -22,6 +25,7 @@ conda_packages=(
   gtest=1.17 gmock=1.17 benchmark=1.9 cmake=4.4
   "llvmdev=$llvm.1.7" "clangdev=$llvm.1.7" "lld=$llvm.1.7" "compiler-rt=$llvm.1.7"
 )
+conda_tidy=clang-tools=$clang_tidy.1
 # Only for a machine whose own compiler is missing or too old.
 conda_compiler=gxx=14
 
@@ -41,4 +45,5 @@ nvrtc_for_matrix=(12.4 12.9 13.0 13.5)
 nvrtc_default=12.9
 
 # The benchmarks' peers. DeepSpeed builds with nvcc, and takes it from CUDA_HOME.
+apt_peers=(python3-dev)
 pip_peers=(torch==2.16.0 deepspeed==0.20.4 numpy==2.4.6 ninja==1.13.2 nvidia-cuda-cuobjdump==13.5.76)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What tools/quickstart, tools/test and the rest share: getting the dependencies and configuring a
 # build folder. Source it. Each step remembers what it did, so a second run costs nothing.
 
@@ -51,9 +51,11 @@ has_suitable_compiler() {
 }
 
 create_conda_prefix() {
-  say "Installing conda-forge's packages into .deps/conda"
-  rm -rf "$deps/conda"
-  "$(conda_client)" create --yes --quiet --prefix "$deps/conda" --override-channels \
+  local prefix=$1
+  shift
+  say "Installing conda-forge's packages into $prefix"
+  rm -rf "$prefix"
+  "$(conda_client)" create --yes --quiet --prefix "$prefix" --override-channels \
     --channel conda-forge "$@" >&2
 }
 
@@ -91,7 +93,7 @@ use_packages() {
 
   local prefix=$deps/conda packages=("${conda_packages[@]}")
   has_suitable_compiler || packages+=("$conda_compiler")
-  once "$prefix/.installed" create_conda_prefix "${packages[@]}"
+  once "$prefix/.installed" create_conda_prefix "$prefix" "${packages[@]}"
   export PATH=$prefix/bin:$PATH
   python=$prefix/bin/python3
   llvm_bin=$prefix/bin
@@ -100,6 +102,16 @@ use_packages() {
     "[built-in options]" "cpp_args = ['-isystem', '$prefix/include']" \
     "cpp_link_args = ['-L$prefix/lib', '-Wl,-rpath,$prefix/lib']" \
     "pkg_config_path = ['$prefix/lib/pkgconfig', '$prefix/share/pkgconfig']")
+}
+
+# Sets `tidy`. It takes a route of its own, since fewer distributions have its release.
+use_clang_tidy() {
+  local route
+  choose_route "$apt_tidy"
+  tidy=/usr/lib/llvm-$clang_tidy/bin/clang-tidy
+  [[ $route == apt ]] && return
+  once "$deps/tidy/.installed" create_conda_prefix "$deps/tidy" "$conda_tidy"
+  tidy=$deps/tidy/bin/clang-tidy
 }
 
 # pip_install VENV NAME REQUIREMENT...
@@ -157,23 +169,25 @@ link_toolkit() {
   ln -sfn "$toolkit" "$links/default"
 }
 
-set_up_folder() {
-  local folder=$1 native=$2
-  shift 2
-  rm -rf "$folder"
-  mkdir -p "$folder"
-  echo "$native" >"$folder/native.ini"
-  say "Configuring $folder"
-  meson setup "$folder" --native-file "$root/$folder/native.ini" "$@" >"$folder/setup.log" ||
-    die "$(<"$folder/setup.log")"
+start_folder() {
+  rm -rf "$1"
+  mkdir -p "$1"
+  echo "$2" >"$1/native.ini"
 }
 
-# configure FOLDER MESON_OPTION...: starts afresh when the route or the options have changed.
+run_meson_setup() {
+  local folder=$1 how=(--native-file "$root/$1/native.ini")
+  [[ -f $folder/build.ninja ]] && how=(--reconfigure)
+  say "Configuring $folder"
+  meson setup "${how[@]}" "$@" >"$folder/setup.log" || die "$(<"$folder/setup.log")"
+}
+
+# configure FOLDER MESON_OPTION...: starts afresh if the route, the compiler or the checkout's path
+# has changed, since Meson fixes those at the first configuration.
 configure() {
-  local folder=$1
-  shift
-  once "$folder/.configured" set_up_folder "$folder" "$native" "$@"
-  link_toolkit "$folder"
+  once "$1/.route" start_folder "$1" "$native" "${CXX:-}" "$root"
+  once "$1/.options" run_meson_setup "$@"
+  link_toolkit "$1"
 }
 
 # compile FOLDER [TARGET...]: one compiler per core; Ninja's default of two more only adds memory.

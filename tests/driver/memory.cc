@@ -84,4 +84,8 @@ DRIVER_API cuMemcpyDtoH_v2(void* host, const char* address, std::size_t bytes) {
   return on_memory("cuMemcpyDtoH", address, bytes, [&] { std::memcpy(host, address, bytes); });
 }
 
+DRIVER_API cuMemcpyDtoD_v2(char* address, const char* source, std::size_t bytes) {
+  return on_memory("cuMemcpyDtoD", address, bytes, [&] { std::memcpy(address, source, bytes); });
+}
+
 }  // namespace test_driver

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -13,13 +14,19 @@ NVRTC_RELEASES = {
 }
 
 
+def meson_info(topic):
+    return json.loads((BUILD / f"meson-info/intro-{topic}.json").read_text())
+
+
 def build_option(name):
-    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    return next(option["value"] for option in options if option["name"] == name)
+    return next(option["value"] for option in meson_info("buildoptions") if option["name"] == name)
 
 
-def sanitizer_flags():
-    """What a program needs in order to link against this build's library."""
+def user_compiler():
+    """The system's compiler or, for a sanitized library, the one whose runtime it needs."""
     chosen = build_option("b_sanitize")
-    names = ",".join(chosen) if isinstance(chosen, list) else chosen
-    return [] if names in ("", "none") else [f"-fsanitize={names}"]
+    sanitizers = ",".join(chosen) if isinstance(chosen, list) else chosen
+    if sanitizers in ("", "none"):
+        return shlex.split(os.environ.get("CXX", "g++"))
+    compiler = meson_info("compilers")["host"]["cpp"]["exelist"][-1]
+    return [compiler, f"-fsanitize={sanitizers}"]

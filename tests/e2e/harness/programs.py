@@ -4,9 +4,7 @@ import shlex
 import subprocess
 from textwrap import dedent
 
-from .paths import BUILD, sanitizer_flags
-
-CXX = shlex.split(os.environ.get("CXX", "g++"))
+from .paths import BUILD, user_compiler
 
 
 def output_of(*command, **env):
@@ -24,8 +22,8 @@ def output_of(*command, **env):
 def compile_against(pkg_config_dir, source, executable, *flags):
     """Builds as a user would, with nothing but what pkg-config says about opreg."""
     found = output_of("pkg-config", "--cflags", "--libs", "opreg", PKG_CONFIG_PATH=pkg_config_dir)
-    options = ["-std=c++20", "-Wall", "-Werror", *sanitizer_flags(), *shlex.split(found), *flags]
-    output_of(*CXX, source, "-o", executable, *options)
+    options = ["-std=c++20", "-Wall", "-Werror", *shlex.split(found), *flags]
+    output_of(*user_compiler(), source, "-o", executable, *options)
     return executable
 
 
