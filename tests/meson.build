@@ -1,1 +1,3 @@
 subdir('driver')
+subdir('ops')
+subdir('support')

@@ -1,0 +1,1 @@
+test('thread pool', executable('thread_pool_test', 'thread_pool_test.cc', dependencies: [support, gtest]), timeout: 300)
