@@ -1,3 +1,4 @@
 subdir('driver')
 subdir('ops')
 subdir('support')
+subdir('image')

@@ -50,6 +50,13 @@ inline std::string_view text_at(std::string_view bytes, std::uint64_t offset,
   return bytes.substr(offset, end - offset);
 }
 
+// As string_view::find, which is far slower on binary data.
+inline std::size_t search(std::string_view bytes, std::string_view mark) {
+  if (bytes.empty()) return std::string_view::npos;
+  const void* found = ::memmem(bytes.data(), bytes.size(), mark.data(), mark.size());
+  return found != nullptr ? static_cast<const char*>(found) - bytes.data() : std::string_view::npos;
+}
+
 constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
 }

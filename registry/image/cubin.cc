@@ -84,30 +84,56 @@ bool was_built_for_family(std::string_view tool_note, Version capability) {
   return options.find(to_string(family)) != std::string_view::npos;
 }
 
-ImageFacts read_abi_7(const ElfView& elf) {
-  const std::uint32_t flags = elf.header().e_flags;
-  return {.arch = {.capability = version_of(flags & 0xff),
-                   .suffix = (flags & 0x800) != 0 ? Arch::Suffix::exact : Arch::Suffix::none},
-          .toolkit = release_of(elf.header().e_version)};
+bool has_notes(const Elf64_Ehdr& header) { return header.e_ident[EI_ABIVERSION] == 8; }
+
+ImageFacts read_header(const Elf64_Ehdr& header) {
+  if (header.e_machine != EM_CUDA) {
+    fail(ErrorKind::failed, "not a cubin: the ELF file is for machine {}, and CUDA's is {}",
+         header.e_machine, EM_CUDA);
+  }
+  const int abi = header.e_ident[EI_ABIVERSION];
+  if (abi != 7 && abi != 8) {
+    fail(ErrorKind::failed,
+         "cannot tell what this cubin runs on: it has ABI version {}, and opreg reads 7 and 8",
+         abi);
+  }
+  const std::uint32_t sm_number = (header.e_flags >> (abi == 7 ? 0 : 8)) & 0xff;
+  if (sm_number < 10) fail_damaged("the cubin is for arch number {}", sm_number);
+  const bool exact = (header.e_flags & (abi == 7 ? 0x800 : 0x8)) != 0;
+  return {.arch = {.capability = version_of(sm_number),
+                   .suffix = exact ? Arch::Suffix::exact : Arch::Suffix::none},
+          .toolkit = abi == 7 ? release_of(header.e_version) : std::nullopt,
+          .relocatable = header.e_type == ET_REL};
 }
 
-ImageFacts read_abi_8(const ElfView& elf) {
-  const std::uint32_t flags = elf.header().e_flags;
-  ImageFacts facts{.arch = {.capability = version_of((flags >> 8) & 0xff)}};
+// Finds a note by its type and owner, which stand side by side, and returns all that follows.
+std::optional<std::string_view> search_note(std::string_view bytes, std::uint32_t type) {
+  std::string mark(reinterpret_cast<const char*>(&type), sizeof type);
+  mark.append(note_owner).push_back('\0');
+  const auto found = search(bytes, mark);
+  if (found == std::string_view::npos) return std::nullopt;
+  return bytes.substr(found + mark.size());
+}
 
+// CUDA 12 has a note of the CUDA note's type too, with no release in it.
+std::optional<Version> toolkit_in(std::optional<std::string_view> cuda_note,
+                                  std::optional<std::string_view> tool_note) {
+  const auto release_at = [](std::optional<std::string_view> note, std::size_t offset) {
+    if (!note || note->size() < offset + sizeof(std::uint16_t)) return std::optional<Version>();
+    return release_of(value_at<std::uint16_t>(*note, offset, "a cubin's note"));
+  };
+  const auto release = release_at(cuda_note, 4);
+  return release ? release : release_at(tool_note, 0);
+}
+
+void read_notes(const ElfView& elf, ImageFacts& facts) {
   const auto tool_note = note_in(elf, ".note.nv.tkinfo", tool_note_type);
-  if (const auto cuda_note = note_in(elf, ".note.nv.cuinfo", cuda_note_type)) {
-    facts.toolkit = release_of(value_at<std::uint16_t>(*cuda_note, 4, "the cubin's CUDA note"));
-  } else if (tool_note) {
-    facts.toolkit = release_of(value_at<std::uint32_t>(*tool_note, 0, "the cubin's tool note"));
-  }
-
-  if ((flags & 0x8) != 0 || has_exact_arch_attribute(elf)) {
+  facts.toolkit = toolkit_in(note_in(elf, ".note.nv.cuinfo", cuda_note_type), tool_note);
+  if (has_exact_arch_attribute(elf)) {
     facts.arch.suffix = Arch::Suffix::exact;
   } else if (tool_note && was_built_for_family(*tool_note, facts.arch.capability)) {
-    facts.arch.suffix = Arch::Suffix::family;
+    facts.arch.suffix = std::max(facts.arch.suffix, Arch::Suffix::family);
   }
-  return facts;
 }
 
 KernelLayout read_kernel(std::string_view symbol, std::string_view records) {
@@ -174,20 +200,19 @@ bool is_cubin(std::string_view bytes) {
 
 ImageFacts read_cubin(std::string_view bytes) {
   const ElfView elf(bytes);
-  if (elf.header().e_machine != EM_CUDA) {
-    fail(ErrorKind::failed, "not a cubin: the ELF file is for machine {}, and CUDA's is {}",
-         elf.header().e_machine, EM_CUDA);
-  }
-  const int abi = elf.header().e_ident[EI_ABIVERSION];
-  if (abi != 7 && abi != 8) {
-    fail(ErrorKind::failed,
-         "cannot tell what this cubin runs on: it has ABI version {}, and opreg reads 7 and 8",
-         abi);
-  }
-  ImageFacts facts = abi == 7 ? read_abi_7(elf) : read_abi_8(elf);
-  if (facts.arch.capability.major == 0) fail_damaged("the cubin names no arch");
-  facts.relocatable = elf.header().e_type == ET_REL;
+  ImageFacts facts = read_header(elf.header());
+  if (has_notes(elf.header())) read_notes(elf, facts);
   facts.kernels = read_kernels(elf, bytes.size());
+  return facts;
+}
+
+ImageFacts peek_cubin(std::string_view start) {
+  const auto header = value_at<Elf64_Ehdr>(start, 0, "the ELF header");
+  ImageFacts facts = read_header(header);
+  if (!has_notes(header)) return facts;
+  // The section table, which locates the notes, is at the far end.
+  facts.toolkit =
+      toolkit_in(search_note(start, cuda_note_type), search_note(start, tool_note_type));
   return facts;
 }
 

@@ -11,4 +11,8 @@ bool is_cubin(std::string_view bytes);
 
 ImageFacts read_cubin(std::string_view bytes);
 
+// What the start of a cubin tells: no kernels, perhaps no suffix, and the toolkit only if `start`
+// reaches far enough.
+ImageFacts peek_cubin(std::string_view start);
+
 }  // namespace opreg

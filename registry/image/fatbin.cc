@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "registry/image/bytes.h"
 #include "registry/image/cubin.h"
@@ -13,8 +14,6 @@ namespace opreg {
 namespace {
 
 using Compression = FatbinEntry::Compression;
-
-constexpr std::string_view magic = "\x50\xED\x55\xBA";
 
 // NVIDIA does not specify these two. Each may be longer than shown, as its size field tells.
 struct FatbinHeader {
@@ -76,69 +75,79 @@ Header take_header(std::string_view& bytes, std::string_view what) {
   return header;
 }
 
-// Nothing for an entry of another kind, such as an index.
-std::optional<FatbinEntry> take_entry(std::string_view& entries, std::size_t fatbin) {
+[[noreturn]] void fail_to_unpack(const FatbinEntry& entry) {
+  fail_damaged("the fatbin's {} entry does not unpack to the {} bytes that it claims",
+               to_string(entry.label.arch), entry.unpacked_size);
+}
+
+// Each returns how much of `into` it filled.
+std::size_t fill_from_lz4(std::string& into, std::string_view packed) {
+  const int size = static_cast<int>(into.size());
+  return std::max(0, LZ4_decompress_safe_partial(packed.data(), into.data(),
+                                                 static_cast<int>(packed.size()), size, size));
+}
+
+std::size_t fill_from_zstd(std::string& into, std::string_view packed) {
+  const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
+                                                                        ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  // The window is reserved and not touched, so a large one costs nothing.
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, 30);
+  ZSTD_inBuffer from{packed.data(), packed.size(), 0};
+  ZSTD_outBuffer to{into.data(), into.size(), 0};
+  return ZSTD_isError(ZSTD_decompressStream(context.get(), &to, &from)) != 0 ? 0 : to.pos;
+}
+
+}  // namespace
+
+std::string_view take_fatbin(std::string_view& bytes) {
+  constexpr std::size_t longest_stretch = 1 << 20;
+  if (bytes.starts_with('\0')) {
+    const std::string_view stretch = bytes.substr(0, longest_stretch);
+    bytes.remove_prefix(std::min(stretch.find_first_not_of('\0'), stretch.size()));
+    return {};
+  }
+  if (!is_fatbin(bytes)) fail_damaged("{} bytes that should be a fatbin are not", bytes.size());
+  const auto header = take_header<FatbinHeader>(bytes, "a fatbin's header");
+  if (header.version != 1) {
+    fail(ErrorKind::failed, "the fatbin has version {}, and opreg reads 1", header.version);
+  }
+  return take(bytes, header.entries_size, "a fatbin");
+}
+
+std::optional<FatbinEntry> take_entry(std::string_view& entries) {
   const auto header = take_header<EntryHeader>(entries, "a fatbin entry's header");
   const auto payload = take(entries, header.padded_payload_size, "a fatbin entry");
   const auto kind = kind_of(header);
   if (!kind) return std::nullopt;
 
-  FatbinEntry entry{fatbin, label_of(header, *kind), Compression::none, payload, payload.size()};
+  FatbinEntry entry{label_of(header, *kind), Compression::none, payload, payload.size()};
   if ((header.flags & (lz4_flag | zstd_flag)) != 0) {
     entry.compression = (header.flags & zstd_flag) != 0 ? Compression::zstd : Compression::lz4;
     entry.payload = slice(payload, 0, header.compressed_size, "a compressed fatbin entry");
     entry.unpacked_size = header.unpacked_size;
   }
-  if (entry.unpacked_size > max_unpacked_image_size) {
+  if (std::max(entry.unpacked_size, entry.payload.size()) > max_unpacked_image_size) {
     fail(ErrorKind::failed, "a fatbin entry would unpack to {} bytes; the limit is {}",
          entry.unpacked_size, max_unpacked_image_size);
   }
+  // Neither format can do better, so a false size is caught before it costs memory.
+  const std::uint64_t best_ratio = entry.compression == Compression::zstd ? 32768 : 255;
+  if (entry.unpacked_size > best_ratio * entry.payload.size()) fail_to_unpack(entry);
   return entry;
 }
 
-std::string decompress(const FatbinEntry& entry) {
-  const std::string_view packed = entry.payload;
-  if (entry.compression == Compression::none) return std::string(packed);
-
-  // Neither format can do better, so a false size is caught before it costs memory.
-  const bool zstd = entry.compression == Compression::zstd;
-  const std::uint64_t best_ratio = zstd ? 32768 : 255;
-  if (entry.unpacked_size <= best_ratio * packed.size()) {
-    std::string bytes(entry.unpacked_size, '\0');
-    const std::size_t size =
-        zstd ? ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size())
-             : LZ4_decompress_safe(packed.data(), bytes.data(), static_cast<int>(packed.size()),
-                                   static_cast<int>(bytes.size()));
-    if (size == bytes.size()) return bytes;
-  }
-  fail_damaged("the fatbin's {} entry does not unpack to the {} bytes that it claims",
-               to_string(entry.label.arch), entry.unpacked_size);
-}
-
-}  // namespace
-
-bool is_fatbin(std::string_view bytes) { return bytes.starts_with(magic); }
-
-void for_each_fatbin_entry(std::string_view bytes,
-                           const std::function<void(const FatbinEntry&)>& visit) {
-  for (std::size_t fatbin = 0;; ++fatbin) {
-    // A linker pads between its inputs.
-    bytes.remove_prefix(std::min(bytes.find_first_not_of('\0'), bytes.size()));
-    if (bytes.empty()) return;
-    if (!is_fatbin(bytes)) fail_damaged("fatbin {} does not start as one", fatbin + 1);
-    const auto header = take_header<FatbinHeader>(bytes, "a fatbin's header");
-    if (header.version != 1) {
-      fail(ErrorKind::failed, "the fatbin has version {}, and opreg reads 1", header.version);
-    }
-    for (auto entries = take(bytes, header.entries_size, "a fatbin"); !entries.empty();) {
-      if (const auto entry = take_entry(entries, fatbin)) visit(*entry);
-    }
-  }
+std::string unpack_start(const FatbinEntry& entry, std::size_t size) {
+  if (entry.compression == Compression::none) return std::string(entry.payload.substr(0, size));
+  std::string bytes(std::min(size, entry.unpacked_size), '\0');
+  const auto fill = entry.compression == Compression::zstd ? fill_from_zstd : fill_from_lz4;
+  if (fill(bytes, entry.payload) != bytes.size()) fail_to_unpack(entry);
+  return bytes;
 }
 
 GpuImage unpack_entry(const FatbinEntry& entry) {
   if (entry.label.arch.kind == Arch::Kind::lto) return {entry.label};
-  GpuImage image{.bytes = decompress(entry)};
+  GpuImage image{.bytes = unpack_start(entry, entry.unpacked_size)};
   if (entry.label.arch.kind == Arch::Kind::cubin) {
     image.facts = read_cubin(image.bytes);
   } else {

@@ -92,17 +92,17 @@ Reason cubin_driver_misfit(const ImageFacts& image, Version driver) {
       to_string(*image.toolkit), image.toolkit->major, to_string(driver));
 }
 
-Reason parameters_misfit(const ImageFacts& image, const Gpu& gpu) {
+constexpr Version first_driver_for_large_parameters{12, 1};
+
+Reason parameters_misfit(const ImageFacts& image, Version driver) {
   constexpr std::size_t old_limit = 4096;
-  constexpr Version first_driver{12, 1};
-  if (!gpu.driver || *gpu.driver >= first_driver) return std::nullopt;
   for (const KernelLayout& kernel : image.kernels) {
     if (kernel.parameter_bytes <= old_limit) continue;
     return fmt::format(
         "kernel {} takes {} bytes of parameters; over {} needs a driver for CUDA {} or later, and "
         "this one is for CUDA {}",
-        kernel.symbol, kernel.parameter_bytes, old_limit, to_string(first_driver),
-        to_string(*gpu.driver));
+        kernel.symbol, kernel.parameter_bytes, old_limit,
+        to_string(first_driver_for_large_parameters), to_string(driver));
   }
   return std::nullopt;
 }
@@ -115,10 +115,14 @@ std::optional<std::string> misfit(const ImageFacts& image, const Gpu& gpu) {
 
   const bool ptx = image.arch.kind == Arch::Kind::ptx;
   Reason reason = (ptx ? ptx_arch_misfit : cubin_arch_misfit)(image.arch, gpu.capability);
-  if (!reason && gpu.driver) {
-    reason = (ptx ? ptx_driver_misfit : cubin_driver_misfit)(image, *gpu.driver);
-  }
-  return reason ? reason : parameters_misfit(image, gpu);
+  if (reason || !gpu.driver) return reason;
+  reason = (ptx ? ptx_driver_misfit : cubin_driver_misfit)(image, *gpu.driver);
+  if (reason || !limits_parameters(gpu)) return reason;
+  return parameters_misfit(image, *gpu.driver);
+}
+
+bool limits_parameters(const Gpu& gpu) {
+  return gpu.driver && *gpu.driver < first_driver_for_large_parameters;
 }
 
 std::optional<std::string> misfit(CpuLevel image, CpuLevel cpu) {

@@ -16,6 +16,9 @@ namespace opreg {
 std::optional<std::string> misfit(const ImageFacts& image, const Gpu& gpu);
 std::optional<std::string> misfit(CpuLevel image, CpuLevel cpu);
 
+// Whether misfit() looks at an image's kernels for this GPU. Finding them takes the whole image.
+bool limits_parameters(const Gpu& gpu);
+
 // The order of choice among archs that fit one GPU: cubins before PTX, then the newer, then the
 // more specific.
 bool is_better(const Arch& first, const Arch& second);

@@ -1,5 +1,7 @@
 #include "registry/image/image.h"
 
+#include <algorithm>
+
 #include "registry/image/cubin.h"
 #include "registry/image/elf_view.h"
 #include "registry/image/fatbin.h"
@@ -20,16 +22,20 @@ std::vector<GpuImage> unpack_gpu_images(std::string_view bytes) {
     return {{read_gpu_image(bytes), std::string(is_elf(bytes) ? bytes : ptx_text(bytes))}};
   }
 
+  std::vector<FatbinEntry> entries;
   std::uint64_t size = 0;
-  for_each_fatbin_entry(bytes, [&](const FatbinEntry& entry) { size += entry.unpacked_size; });
+  while (!bytes.empty()) {
+    for (std::string_view rest = take_fatbin(bytes); !rest.empty();) {
+      if (const auto entry = take_entry(rest)) size += entries.emplace_back(*entry).unpacked_size;
+    }
+  }
+  if (entries.empty()) fail(ErrorKind::failed, "the fatbin holds no cubin, PTX or LTO code");
   if (size > max_unpacked_image_size) {
     fail(ErrorKind::failed, "the fatbin would unpack to {} bytes; the limit is {}", size,
          max_unpacked_image_size);
   }
-  std::vector<GpuImage> images;
-  for_each_fatbin_entry(bytes,
-                        [&](const FatbinEntry& entry) { images.push_back(unpack_entry(entry)); });
-  if (images.empty()) fail(ErrorKind::failed, "the fatbin holds no cubin, PTX or LTO code");
+  std::vector<GpuImage> images(entries.size());
+  std::ranges::transform(entries, images.begin(), unpack_entry);
   return images;
 }
 
