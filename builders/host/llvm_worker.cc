@@ -52,6 +52,7 @@ class CapturedOutput {
 std::string link(const std::vector<std::string>& objects) {
   std::vector<Descriptor> files;
   std::vector<std::string> inputs;
+  inputs.reserve(objects.size());
   for (const std::string& object : objects) {
     inputs.push_back(path_of(files.emplace_back(memory_file("object", object))));
   }

@@ -96,29 +96,32 @@ struct Host : opreg_call {
 
   static Host& of(opreg_call* call) { return *static_cast<Host*>(call); }
 
-  static constexpr opreg_host services{
-      .launch =
-          [](opreg_call* call, const opreg_launch* launch) {
-            EXPECT_EQ(launch->block[0], engine::block_threads);
-            EXPECT_LE(launch->grid[0], INT32_MAX);
-            EXPECT_LE(launch->argument_sizes[0], 4096);
-            of(call).launches.push_back(
-                {*static_cast<const Batch*>(launch->arguments[0]), launch->grid[0]});
-          },
-      .parallel_for =
-          [](opreg_call* call, int64 count, int64 grain, void (*body)(void*, int64, int64),
-             void* state) {
-            const int64 first = op::max<int64>(op::ceil_div(count, grain) - of(call).tail, 0);
-            for (int64 at = first * grain; at < count; at += grain)
-              body(state, at, op::min(at + grain, count));
-          },
-      .scratch = [](opreg_call* call, size_t bytes) -> void* {
-        of(call).scratch.resize(bytes);
-        return of(call).scratch.data();
-      },
-      .fail = [](opreg_call* call, const char*,
-                 const char* message) { of(call).failure = message; },
-  };
+  static void keep(opreg_call* call, const opreg_launch* launch) {
+    EXPECT_EQ(launch->block[0], engine::block_threads);
+    EXPECT_LE(launch->grid[0], INT32_MAX);
+    EXPECT_LE(launch->argument_sizes[0], 4096);
+    of(call).launches.push_back(
+        {*static_cast<const Batch*>(launch->arguments[0]), launch->grid[0]});
+  }
+
+  static void loop(opreg_call* call, int64 count, int64 grain, void (*body)(void*, int64, int64),
+                   void* state) {
+    const auto first = op::max<int64>(op::ceil_div(count, grain) - of(call).tail, 0);
+    for (int64 at = first * grain; at < count; at += grain) {
+      body(state, at, op::min(at + grain, count));
+    }
+  }
+
+  static void* allocate(opreg_call* call, size_t bytes) {
+    of(call).scratch.resize(bytes);
+    return of(call).scratch.data();
+  }
+
+  static void fail(opreg_call* call, const char*, const char* message) {
+    of(call).failure = message;
+  }
+
+  static constexpr opreg_host services{OPREG_ABI_VERSION, keep, loop, allocate, fail};
 };
 
 class MultiTensor : public testing::TestWithParam<int> {

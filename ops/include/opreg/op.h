@@ -128,9 +128,11 @@ class Call {
   static const void* kernel_value(Tensor tensor) { return tensor.data(); }
   static void* kernel_value(MutableTensor tensor) { return tensor.data(); }
   template <class Item>
-  static void kernel_value(const List<Item>&) = delete;  // the list itself is not on the GPU
+  static void kernel_value(const List<Item>&) {
+    static_assert(sizeof(Item) == 0, "a list is not on the GPU; pass its tensors' data");
+  }
   template <class Value>
-  static const Value& kernel_value(const Value& value) {
+  static Value kernel_value(const Value& value) {
     static_assert(__is_trivially_copyable(Value), "a kernel's arguments are copied as bytes");
     return value;
   }

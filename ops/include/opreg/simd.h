@@ -15,8 +15,10 @@ constexpr int width = 4;
 #endif
 
 // These need only their elements' alignment, and may view memory of any type.
+// NOLINTBEGIN(modernize-use-using): compilers differ on the attributes of an alias
 typedef float Floats __attribute__((vector_size(width * 4), aligned(4), may_alias));
 typedef uint16 Shorts __attribute__((vector_size(width * 2), aligned(2), may_alias));
+// NOLINTEND(modernize-use-using)
 
 // Compilers do not see that the portable conversions of halves are these instructions.
 #if defined(__F16C__) && defined(__AVX2__)

@@ -74,7 +74,7 @@ void run_on_cpu(Call& call, const Rule& rule, int64 count, GroupAt group_at) {
     for (int64 position = last_at_most(first_tiles, count, begin); first_tiles[position] < end;
          ++position) {
       const auto group = group_at(position);
-      const int64 first = max<int64>(begin - first_tiles[position], 0);
+      const auto first = max<int64>(begin - first_tiles[position], 0);
       const int64 last = min(end, first_tiles[position + 1]) - first_tiles[position];
       const int64 whole = group.size / tile_size;
       update_tiles(rule, group, first, min(last, whole));
