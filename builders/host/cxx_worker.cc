@@ -156,6 +156,7 @@ int main(int count, char** words) {
   using namespace opreg;
   const Command compiler(words + 1, words + count);
   forget_compiler_variables();
+  ::setenv("CCACHE_DISABLE", "1", 1);  // it does not notice a header that shadows another
   serve([&](std::string_view request) {
     return encode(build(compiler, decode<BuildRequest>(request)));
   });

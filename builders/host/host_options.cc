@@ -62,7 +62,7 @@ void forget_compiler_variables() {
                            "OBJCPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH",
                            "GCC_EXEC_PREFIX", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES",
                            "CCC_OVERRIDE_OPTIONS", "LLD_REPRODUCE", "LLD_VERSION", "PWD"}) {
-    ::unsetenv(name);  // NOLINT(concurrency-mt-unsafe): a worker has one thread
+    ::unsetenv(name);
   }
 }
 

@@ -72,9 +72,9 @@ void expect_in_child(const char* ours, const char* omp, const std::function<bool
   const pid_t child = ::fork();
   if (child == 0) {
     ::alarm(60);
-    ::setenv("OPREG_NUM_THREADS", ours, 1);  // NOLINT(concurrency-mt-unsafe)
-    ::setenv("OMP_NUM_THREADS", omp, 1);     // NOLINT(concurrency-mt-unsafe)
-    std::thread([] {}).join();               // a sanitizer starts its own thread with the first
+    ::setenv("OPREG_NUM_THREADS", ours, 1);
+    ::setenv("OMP_NUM_THREADS", omp, 1);
+    std::thread([] {}).join();  // a sanitizer starts its own thread with the first
     ::_exit(check() && !testing::Test::HasFailure() ? 0 : 1);
   }
   int status = -1;
