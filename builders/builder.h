@@ -51,6 +51,7 @@ struct BuildOutput {
   std::vector<BuiltImage> images;
   std::vector<Input> inputs;
   std::string log;
+  std::string refusals;  // the compiler's words on the kernels that a source does not declare
 };
 
 }  // namespace opreg

@@ -3,4 +3,10 @@ builders = declare_dependency(
   dependencies: support,
 )
 
+worker_pool = declare_dependency(
+  link_with: static_library('worker_pool', 'worker_pool.cc', dependencies: support),
+  dependencies: support,
+)
+
 subdir('host')
+subdir('nvrtc')

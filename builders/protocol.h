@@ -9,6 +9,6 @@ OPREG_RECORD(BuildRequest, roots, sources, include_dirs, defines, options, kerne
 OPREG_RECORD(KernelParameter, type, size)
 OPREG_RECORD(KernelSymbol, name, symbol, parameters)
 OPREG_RECORD(BuiltImage, bytes, kernels)
-OPREG_RECORD(BuildOutput, images, inputs, log)
+OPREG_RECORD(BuildOutput, images, inputs, log, refusals)
 
 }  // namespace opreg

@@ -1,1 +1,36 @@
 subdir('image')
+
+driver = static_library('driver', 'cuda/devices.cc', 'cuda/driver.cc', 'cuda/errors.cc',
+  dependencies: support,
+)
+
+workers += executable('opreg-probe', 'cuda/probe_main.cc',
+  link_with: driver,
+  dependencies: [images, support],
+  install: true, install_dir: home_dir,
+)
+
+toml = dependency('tomlplusplus', include_type: 'system').partial_dependency(includes: true, compile_args: true)
+
+libopreg = shared_library('opreg',
+  'build.cc', 'build_targets.cc', 'home.cc', 'host_prelude.cc', 'machine.cc', 'report.cc',
+  'manifest/catalog.cc', 'manifest/field.cc', 'manifest/functions.cc', 'manifest/read.cc',
+  'manifest/spelling.cc',
+  'resolve/changes.cc', 'resolve/code.cc', 'resolve/listed_images.cc', 'resolve/lookup.cc',
+  'resolve/part.cc', 'resolve/planner.cc', 'resolve/resolver.cc', 'resolve/targets.cc',
+  'resolve/toolkit_finder.cc', 'resolve/trace.cc',
+  'run/buffer.cc', 'run/call.cc', 'run/host_call.cc', 'run/host_library.cc', 'run/launch.cc',
+  'run/load.cc', 'run/op.cc', 'run/parameters.cc', 'run/tensor.cc', 'run/tensor_rules.cc',
+  link_with: driver,
+  dependencies: [cache, host_builders, images, support, toml, toolkits, worker_pool],
+  # Loaded ops and the thread pool outlive any dlclose.
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  install: true,
+)
+opreg = declare_dependency(link_with: libopreg, include_directories: includes)
+
+install_subdir('include/opreg', install_dir: get_option('includedir'))
+
+subdir('packaging')

@@ -121,12 +121,13 @@ std::optional<std::string> read_file(const std::string& path, std::int64_t limit
   return bytes;
 }
 
-void publish_file(const std::string& path, std::string_view bytes) {
+void publish_file(const std::string& path, std::string_view bytes, unsigned mode) {
   // Random, because process numbers repeat among the nodes that share a disk.
   std::random_device random;
   const std::string draft = fmt::format("{}.{:08x}{:08x}.tmp", path, random(), random());
-  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file) fail_with_errno("write", path);
+  ::fchmod(file.get(), mode);
   // A network file system may report a full disk only at close.
   if (write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
       ::rename(draft.c_str(), path.c_str()) == 0) {
@@ -147,10 +148,14 @@ Descriptor memory_file(const std::string& label, std::string_view bytes) {
 }
 
 void make_folder(const std::string& path, unsigned mode) {
-  const auto made = [&] { return ::mkdir(path.c_str(), mode) == 0 || errno == EEXIST; };
+  const auto made = [&] {
+    if (::mkdir(path.c_str(), mode) != 0) return errno == EEXIST;
+    ::chmod(path.c_str(), mode);
+    return true;
+  };
   if (made()) return;
   if (errno == ENOENT && parent_of(path) != path) {
-    make_folder(parent_of(path));
+    make_folder(parent_of(path), mode);
     if (made()) return;
   }
   fail_with_errno("create", path);

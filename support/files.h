@@ -59,13 +59,13 @@ inline constexpr std::int64_t max_file_size = std::int64_t{2} << 30;
 std::optional<std::string> read_file(const std::string& path, std::int64_t limit = max_file_size);
 
 // Readers see the whole file or none of it. A failure leaves nothing behind.
-void publish_file(const std::string& path, std::string_view bytes);
+void publish_file(const std::string& path, std::string_view bytes, unsigned mode = 0644);
 
 // A file with no name on any disk, positioned at its start.
 Descriptor memory_file(const std::string& label, std::string_view bytes = {});
 
-// Makes the folder and any missing parents. `mode` applies to the last alone, less the umask.
-void make_folder(const std::string& path, unsigned mode = 0777);
+// Makes the folder and any missing parents, with this mode whatever the umask.
+void make_folder(const std::string& path, unsigned mode);
 
 // The folder of the program or shared library that holds `address`.
 std::string folder_of_code(const void* address);

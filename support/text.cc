@@ -49,9 +49,18 @@ std::string_view trim(std::string_view text) {
   return text.substr(begin, text.find_last_not_of(blanks) - begin + 1);
 }
 
+std::string without_blanks(std::string text) {
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
+  return text;
+}
+
 std::string_view without_bom(std::string_view text) {
   constexpr std::string_view bom = "\xEF\xBB\xBF";
   return text.starts_with(bom) ? text.substr(bom.size()) : text;
+}
+
+std::string_view option_name(std::string_view option) {
+  return option.substr(std::min(option.find_first_not_of("- "), option.size()));
 }
 
 std::string lowercase(std::string_view text) {

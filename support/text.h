@@ -12,7 +12,11 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 std::string join(std::span<const std::string> pieces, std::string_view separator = ", ");
 std::string_view trim(std::string_view text);
+std::string without_blanks(std::string text);
 std::string_view without_bom(std::string_view text);
+
+// A command-line option without its leading dashes.
+std::string_view option_name(std::string_view option);
 
 // ASCII only, so that the host's locale changes nothing.
 std::string lowercase(std::string_view text);

@@ -155,9 +155,10 @@ std::string Worker::ask(std::string_view request, std::chrono::seconds time_limi
   const std::string ending = stop();
   std::string printed(4096, '\0');
   printed.resize(std::max<ssize_t>(0, ::pread(output_.get(), printed.data(), printed.size(), 0)));
-  fail(ErrorKind::failed, "{} {}{}{}", name_,
-       late ? fmt::format("gave no answer within {} s", time_limit.count()) : ending,
-       printed.empty() ? "" : ":\n", trim(printed));
+  throw WorkerLost(
+      fmt::format("{} {}{}{}", name_,
+                  late ? fmt::format("gave no answer within {} s", time_limit.count()) : ending,
+                  printed.empty() ? "" : ":\n", trim(printed)));
 }
 
 // Returns how the worker ended.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <opreg/error.h>
 #include <sys/types.h>
 
 #include <chrono>
@@ -16,6 +17,12 @@ namespace opreg {
 
 using Command = std::vector<std::string>;
 
+// A worker crashed, was killed or ran out of time, which says nothing about the request.
+class WorkerLost : public Error {
+ public:
+  explicit WorkerLost(const std::string& message) : Error(ErrorKind::failed, message) {}
+};
+
 class Worker {
  public:
   explicit Worker(const Command& command);
@@ -23,8 +30,8 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // Throws what the worker's handler threw. After a crash or a time-out, it throws with what the
-  // worker printed, and the worker is spent.
+  // Throws what the worker's handler threw. After a crash or a time-out, it throws WorkerLost with
+  // what the worker printed.
   std::string ask(std::string_view request, std::chrono::seconds time_limit);
 
  private:

@@ -46,6 +46,9 @@ struct KernelArgument {
     } else if constexpr (std::is_arithmetic_v<T>) {
       kind = Kind::number;
       dtype = dtype_of<T>();
+    } else if constexpr (std::is_enum_v<T>) {
+      kind = Kind::number;
+      dtype = dtype_of<std::underlying_type_t<T>>();
     }
   }
 

@@ -91,7 +91,10 @@ OPREG_API std::string to_string(const ArgumentSpec::Scalar& scalar);
 // The names of the ops on OPREG_PATH and of the shipped ones, sorted.
 OPREG_API std::vector<std::string> list_ops();
 
-// Reads the manifest of the op with this name or, where it has a "/", in this folder.
+// Whether this is the path of an op folder, such as "./axpy", and not a name to search for.
+OPREG_API bool is_op_path(std::string_view name);
+
+// Reads the manifest of the op with this name or path.
 OPREG_API Manifest find_op(std::string_view name);
 
 }  // namespace opreg

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "builders/nvrtc/library.h"
+#include "builders/nvrtc/toolkit.h"
+
+namespace opreg {
+
+// Where each way of installing CUDA puts the headers that go with this library.
+std::vector<std::string> header_places(const std::string& library);
+
+// Those of them that exist, less any that belong to another major release.
+std::vector<std::string> header_folders(const std::string& library, int major);
+
+// A library that cannot be used is described too, with its problem.
+Toolkit describe_toolkit(const std::string& library);
+
+}  // namespace opreg

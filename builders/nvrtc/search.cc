@@ -1,0 +1,95 @@
+#include "builders/nvrtc/search.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <filesystem>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+constexpr std::array prefix_variables = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+constexpr std::array list_variables = {"PYTHONPATH", "LD_LIBRARY_PATH"};
+
+// Wheels put NVRTC in nvidia/cuda_nvrtc for CUDA 12, and in nvidia/cu13 from then on.
+constexpr std::array library_folders = {
+    "",
+    "lib64/",
+    "lib/",
+    "lib/x86_64-linux-gnu/",
+    "targets/x86_64-linux/lib/",
+    "nvidia/cu*/lib/",
+    "lib/python3*/*-packages/nvidia/cu*/lib/",
+};
+
+std::vector<std::string> newest_first(std::vector<std::string> paths) {
+  std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
+    return ::strverscmp(a.c_str(), b.c_str()) > 0;
+  });
+  return paths;
+}
+
+}  // namespace
+
+std::vector<std::string> toolkit_places(const std::string& home) {
+  if (const std::string only = environment("OPREG_NVRTC"); !only.empty()) {
+    return {std::filesystem::absolute(only)};
+  }
+
+  std::vector<std::string> places;
+  // A relative path would make the working directory a source of code.
+  const auto add = [&](std::string_view place) {
+    if (place.starts_with('/') && std::ranges::find(places, place) == places.end()) {
+      places.emplace_back(place);
+    }
+  };
+  for (const char* variable : prefix_variables) add(environment(variable));
+  for (const char* variable : list_variables) {
+    const std::string list = environment(variable);
+    for (const std::string_view folder : split(list, ":")) add(folder);
+  }
+  // A virtual environment is often on PATH without having been activated.
+  const std::string path = environment("PATH");
+  for (const std::string_view bin : split(path, ":")) {
+    if (is_file(path_in(bin, "nvcc"))) add(parent_of(parent_of(real_path(path_in(bin, "nvcc")))));
+    if (is_file(path_in(bin, "python3")) && parent_of(bin) != "/usr" && parent_of(bin) != "/") {
+      add(parent_of(bin));
+    }
+  }
+  for (const std::string& linked : paths_matching(home, "toolkits/*")) add(real_path(linked));
+  add(parent_of(parent_of(home)));
+  if (const std::string user = environment("HOME"); !user.empty()) add(path_in(user, ".local"));
+  add("/usr/local/cuda");
+  for (const std::string& each : newest_first(paths_matching("/usr/local", "cuda-*"))) add(each);
+  for (const char* system : {"/opt/cuda", "/usr/local", "/usr"}) add(system);
+  return places;
+}
+
+std::vector<std::string> nvrtc_libraries_in(const std::string& place) {
+  if (is_file(place)) return {place};
+  std::vector<std::string> libraries;
+  for (const std::string folder : library_folders) {
+    // The shortest name is the link that an upgrade moves.
+    for (const char* name : {"libnvrtc.so.[1-9][0-9]", "libnvrtc.so.[1-9][0-9].*"}) {
+      std::ranges::copy(newest_first(paths_matching(place, folder + name)),
+                        std::back_inserter(libraries));
+    }
+  }
+  std::ranges::stable_sort(libraries, std::greater{}, [](const std::string& library) {
+    return name_of(library).substr(0, std::strlen("libnvrtc.so.NN"));
+  });
+  return libraries;
+}
+
+std::string toolkit_search_settings(const std::string& home) {
+  if (!environment("OPREG_NVRTC").empty()) return toolkit_places(home).front();
+  std::vector<std::string> settings = {home, environment("PATH"), environment("HOME")};
+  for (const char* variable : prefix_variables) settings.push_back(environment(variable));
+  for (const char* variable : list_variables) settings.push_back(environment(variable));
+  return join(settings, "\n");
+}
+
+}  // namespace opreg

@@ -1,0 +1,77 @@
+#include "builders/worker_pool.h"
+
+#include <algorithm>
+#include <set>
+
+#include "builders/protocol.h"
+#include "support/concurrently.h"
+#include "support/settings.h"
+#include "support/thread_pool.h"
+
+namespace opreg {
+
+std::size_t WorkerPool::size() {
+  const std::scoped_lock lock(mutex_);
+  if (size_ == 0) size_ = usable_cores();
+  return size_;
+}
+
+// Reserves a place, and returns an idle worker for the command where there is one.
+std::unique_ptr<Worker> WorkerPool::take(const Command& command) {
+  const std::size_t limit = size();
+  std::unique_lock lock(mutex_);
+  freed_.wait(lock, [&] { return busy_ < limit; });
+  ++busy_;
+  std::unique_ptr<Worker> worker;
+  if (const auto idle = std::ranges::find(idle_, command, &Idle::command); idle != idle_.end()) {
+    worker = std::move(idle->worker);
+    idle_.erase(idle);
+  } else if (busy_ + idle_.size() > limit) {
+    idle_.pop_front();
+  }
+  return worker;
+}
+
+void WorkerPool::give_back(const Command& command, std::unique_ptr<Worker> worker) {
+  const std::scoped_lock lock(mutex_);
+  if (worker) idle_.push_back({command, std::move(worker)});
+  --busy_;
+  freed_.notify_one();
+}
+
+std::string WorkerPool::ask(const Command& command, std::string_view request) {
+  const auto time_limit = seconds_setting("OPREG_BUILD_TIMEOUT", std::chrono::minutes(30));
+  std::unique_ptr<Worker> worker = take(command);
+  std::string reply;
+  try {
+    if (!worker) worker = std::make_unique<Worker>(command);
+    reply = worker->ask(request, time_limit);
+  } catch (...) {
+    worker.reset();
+    give_back(command, nullptr);
+    throw;
+  }
+  give_back(command, std::move(worker));
+  return reply;
+}
+
+BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& request) {
+  std::vector<BuildOutput> pieces(builder.links ? 1 : request.sources.size());
+  concurrently(pieces.size(), size(), [&](std::size_t index) {
+    BuildRequest piece = request;
+    if (!builder.links) piece.sources = {request.sources[index]};
+    pieces[index] = decode<BuildOutput>(ask(builder.worker, encode(piece)));
+  });
+
+  BuildOutput whole;
+  std::set<Input> inputs;
+  for (BuildOutput& piece : pieces) {
+    std::ranges::move(piece.images, std::back_inserter(whole.images));
+    inputs.insert(piece.inputs.begin(), piece.inputs.end());
+    whole.log += piece.log;
+  }
+  whole.inputs.assign(inputs.begin(), inputs.end());
+  return whole;
+}
+
+}  // namespace opreg

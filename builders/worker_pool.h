@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "builders/builder.h"
+
+namespace opreg {
+
+// Runs at most `size` workers at a time, for any number of threads. An idle worker is used again,
+// which saves loading its compiler.
+class WorkerPool {
+ public:
+  // Zero: one for each core.
+  explicit WorkerPool(std::size_t size = 0) : size_(size) {}
+
+  std::size_t size();
+  std::string ask(const Command& command, std::string_view request);
+  BuildOutput build(const Builder& builder, const BuildRequest& request);
+
+ private:
+  struct Idle {
+    Command command;
+    std::unique_ptr<Worker> worker;
+  };
+
+  std::unique_ptr<Worker> take(const Command& command);
+  void give_back(const Command& command, std::unique_ptr<Worker> worker);
+
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  std::size_t size_;
+  std::size_t busy_ = 0;
+  std::list<Idle> idle_;
+};
+
+}  // namespace opreg

@@ -1,0 +1,79 @@
+#include "cache/entry.h"
+
+#include <cstring>
+
+#include "support/codec.h"
+
+namespace opreg {
+
+OPREG_RECORD(Label, op, part, recipe, target, builder, compiler, inputs)
+
+namespace {
+
+constexpr std::string_view magic = "opreg-e1";
+
+template <class T>
+void append(std::string& bytes, const T& value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+void append_section(std::string& bytes, std::string_view section) {
+  append(bytes, std::uint64_t{section.size()});
+  bytes += section;
+}
+
+std::string_view take(std::string_view& bytes, std::size_t size) {
+  if (size > bytes.size()) fail(ErrorKind::failed, "it is cut short");
+  const std::string_view taken = bytes.substr(0, size);
+  bytes.remove_prefix(size);
+  return taken;
+}
+
+template <class T>
+T take(std::string_view& bytes) {
+  T value;
+  std::memcpy(&value, take(bytes, sizeof value).data(), sizeof value);
+  return value;
+}
+
+std::string_view take_section(std::string_view& bytes) {
+  return take(bytes, take<std::uint64_t>(bytes));
+}
+
+}  // namespace
+
+Digest key_of(const Recipe& recipe) {
+  Hasher hasher;
+  for (const auto& [name, value] : recipe) hasher.add(name).add(value);
+  return hasher.digest();
+}
+
+std::string write_entry(const Entry& entry) {
+  std::string sections;
+  append_section(sections, encode(entry.label));
+  for (const std::string& blob : entry.blobs) append_section(sections, blob);
+
+  std::string bytes(magic);
+  append(bytes, Digest::of(sections));
+  return bytes + sections;
+}
+
+Entry read_entry(std::string_view bytes) {
+  if (take(bytes, magic.size()) != magic) fail(ErrorKind::failed, "it is not an entry");
+  const auto checksum = take<Digest>(bytes);
+  if (checksum != Digest::of(bytes)) fail(ErrorKind::failed, "its checksum is wrong");
+
+  Entry entry{.label = decode<Label>(take_section(bytes))};
+  while (!bytes.empty()) entry.blobs.emplace_back(take_section(bytes));
+  return entry;
+}
+
+std::optional<Label> label_in(const std::string& path) {
+  try {
+    return read_entry(read_file(path).value_or("")).label;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace opreg

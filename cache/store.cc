@@ -1,0 +1,208 @@
+#include "cache/store.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cache/index.h"
+#include "support/fail.h"
+#include "support/files.h"
+#include "support/messages.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+constexpr std::string_view entry_ending = ".entry";
+constexpr unsigned private_mode = 0700;
+
+// Each edit of a header adds an entry under the same key, and a miss reads them all.
+constexpr std::size_t kept_per_target = 16;
+
+std::string tag_of(std::string_view compiler) { return Digest::of(compiler).hex().substr(0, 16); }
+
+std::string file_name_of(const Label& label) {
+  Hasher inputs;
+  for (const Input& input : label.inputs) {
+    inputs.add(std::to_string(input.root)).add(input.path);
+    inputs.add(input.digest ? input.digest->hex() : "");
+  }
+  return fmt::format("{}+{}+{}{}", label.target, tag_of(label.compiler), inputs.digest().hex(),
+                     entry_ending);
+}
+
+std::string default_folder() {
+  if (const std::string base = environment("XDG_CACHE_HOME"); base.starts_with('/')) {
+    return path_in(base, "opreg");
+  }
+  const std::string home = environment("HOME");
+  return home.starts_with('/') ? path_in(home, ".cache/opreg") : "";
+}
+
+// Whoever can write to a cache can run code as its user.
+bool make_private(const std::string& folder) {
+  struct stat status{};
+  if (::stat(folder.c_str(), &status) != 0) return true;
+  if (status.st_uid != ::geteuid()) return false;
+  if ((status.st_mode & 0077U) == 0 || ::chmod(folder.c_str(), private_mode) == 0) return true;
+  return (status.st_mode & 0022U) == 0;
+}
+
+void sort_newest_first(std::vector<Candidate>& candidates) {
+  if (candidates.size() < 2) return;
+  std::map<std::string, std::int64_t> written;
+  for (const Candidate& each : candidates) {
+    written[each.path] = stamp_of(each.path).value_or(Stamp{}).modified_ns;
+  }
+  std::ranges::stable_sort(candidates, std::greater{},
+                           [&](const Candidate& each) { return written.at(each.path); });
+}
+
+}  // namespace
+
+bool Candidate::built_by(std::string_view compiler) const {
+  return compiler_tag == tag_of(compiler);
+}
+
+Store Store::cache() {
+  Store store;
+  store.writable_ = true;
+  if (const std::string chosen = environment("OPREG_CACHE_DIR"); !chosen.empty()) {
+    store.folder_ = chosen.starts_with('/') ? chosen : std::filesystem::absolute(chosen).string();
+  } else if (const std::string folder = default_folder(); folder.empty()) {
+    store.problem_ = "HOME is not set";
+  } else if (!make_private(folder)) {
+    store.problem_ = folder + " is not private to this user";
+  } else {
+    store.folder_ = folder;
+  }
+  return store;
+}
+
+Store Store::read_only(const std::string& folder) {
+  Store store;
+  store.folder_ = folder;
+  return store;
+}
+
+std::string Store::path(std::string_view name) const {
+  return fmt::format("{}/v1/{}", folder_, name);
+}
+
+std::string Store::folder_of(const Digest& key) const {
+  const std::string hex = key.hex();
+  return path(fmt::format("entries/{:.2}/{}", hex, hex));
+}
+
+unsigned Store::prepare(const std::string& folder) const {
+  if (folder_.empty()) fail(ErrorKind::failed, "{}", problem_);
+  // What is inside takes the mode of the top folder, so that its owner decides who shares it.
+  make_folder(folder_, private_mode);
+  struct stat top{};
+  if (::stat(folder_.c_str(), &top) != 0) fail_with_errno("open", folder_);
+  const bool open_to_all = (top.st_mode & S_IWOTH) != 0;
+  const unsigned mode = top.st_mode & (open_to_all ? 0755U : 02775U);
+  make_folder(folder, mode);
+  return mode & 0664U;
+}
+
+std::vector<Candidate> Store::candidates(const Digest& key) const {
+  if (folder_.empty()) return {};
+  const std::string folder = folder_of(key);
+  std::vector<Candidate> found;
+  for (const std::string& name : names_in(folder)) {
+    const auto fields = split(name, "+");
+    if (fields.size() != 3 || !name.ends_with(entry_ending)) continue;
+    found.push_back({path_in(folder, name), key, std::string(fields[0]), std::string(fields[1])});
+  }
+  sort_newest_first(found);
+  return found;
+}
+
+std::vector<std::string> Store::entry_paths() const {
+  if (folder_.empty()) return {};
+  return paths_matching(path("entries"), fmt::format("*/*/*{}", entry_ending));
+}
+
+std::optional<Entry> Store::read(const Candidate& candidate) const {
+  std::optional<std::string> bytes;
+  try {
+    bytes = read_file(candidate.path);
+    if (!bytes) return std::nullopt;
+    Entry entry = read_entry(*bytes);
+    const Label& label = entry.label;
+    if (key_of(label.recipe) == candidate.key && file_name_of(label) == name_of(candidate.path)) {
+      return entry;
+    }
+    discard(candidate, "it holds another entry than its name says");
+  } catch (const Error& error) {
+    // A file that could not be read may be sound.
+    if (bytes) {
+      discard(candidate, error.what());
+    } else {
+      warn_once("cache read", error.what());
+    }
+  }
+  return std::nullopt;
+}
+
+void Store::discard(const Candidate& candidate, std::string_view damage) const {
+  warn_once(candidate.path, fmt::format("ignoring the damaged {}: {}", candidate.path, damage));
+  if (writable_) ::unlink(candidate.path.c_str());
+}
+
+void Store::publish(const Entry& entry) const {
+  const std::string folder = folder_of(key_of(entry.label.recipe));
+  const std::string file = path_in(folder, file_name_of(entry.label));
+  const std::string bytes = write_entry(entry);
+  publish_file(file, bytes, prepare(folder));
+  drop_superseded(entry.label);
+  add_to_index(*this, file, entry.label);
+}
+
+void Store::drop_superseded(const Label& label) const {
+  std::size_t seen = 0;
+  for (const Candidate& each : candidates(key_of(label.recipe))) {
+    if (each.target == label.target && each.built_by(label.compiler) && ++seen > kept_per_target) {
+      ::unlink(each.path.c_str());
+    }
+  }
+}
+
+BuildLock Store::lock(const Digest& key, const std::string& target,
+                      std::string_view compiler) const {
+  const std::string folder = folder_of(key);
+  unsigned mode = 0;
+  try {
+    mode = prepare(folder);
+  } catch (const Error&) {
+    return {};
+  }
+  return {path_in(folder, fmt::format("{}+{}.lock", target, tag_of(compiler))), mode};
+}
+
+std::optional<std::string> Store::read_note(std::string_view name) const {
+  if (folder_.empty()) return std::nullopt;
+  try {
+    const auto bytes = read_file(path("notes/" + Digest::of(name).hex()));
+    if (!bytes) return std::nullopt;
+    const std::size_t checksum_size = 2 * sizeof(Digest);
+    std::string note = bytes->substr(std::min(checksum_size, bytes->size()));
+    if (bytes->starts_with(Digest::of(note).hex())) return note;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the fact is found out again
+  }
+  return std::nullopt;
+}
+
+void Store::write_note(std::string_view name, std::string_view bytes) const {
+  try {
+    const unsigned mode = prepare(path("notes"));
+    publish_file(path("notes/" + Digest::of(name).hex()), Digest::of(bytes).hex().append(bytes),
+                 mode);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the fact is found out again
+  }
+}
+
+}  // namespace opreg

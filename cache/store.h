@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/build_lock.h"
+#include "cache/entry.h"
+
+namespace opreg {
+
+// An entry's file, as far as its name tells.
+struct Candidate {
+  std::string path;
+  Digest key;
+  std::string target;
+  std::string compiler_tag;
+
+  bool built_by(std::string_view compiler) const;
+};
+
+// A folder of immutable entries. It only ever saves work: where it is missing, full or read-only,
+// reads miss, and only `publish` throws.
+//
+//   v1/entries/KE/KEY/TARGET+COMPILER+INPUTS.entry   digests in hex; KE is how KEY starts
+//   v1/entries/KE/KEY/TARGET+COMPILER.lock           while a build runs
+//   v1/notes/DIGEST                                  small facts that are slow to find out
+//   v1/index.sqlite                                  index.h
+class Store {
+ public:
+  // The user's cache: OPREG_CACHE_DIR, else a private folder under XDG_CACHE_HOME or HOME.
+  static Store cache();
+  static Store read_only(const std::string& folder);
+
+  // Empty where there is no usable cache; `problem` then says why.
+  const std::string& folder() const { return folder_; }
+  const std::string& problem() const { return problem_; }
+  std::string path(std::string_view name) const;
+
+  // The newest first.
+  std::vector<Candidate> candidates(const Digest& key) const;
+  std::vector<std::string> entry_paths() const;
+
+  // Nothing where the entry is gone or damaged. A damaged one is removed, with a warning.
+  std::optional<Entry> read(const Candidate& candidate) const;
+  void discard(const Candidate& candidate, std::string_view damage) const;
+
+  void publish(const Entry& entry) const;
+  BuildLock lock(const Digest& key, const std::string& target, std::string_view compiler) const;
+
+  std::optional<std::string> read_note(std::string_view name) const;
+  void write_note(std::string_view name, std::string_view bytes) const;
+
+  // Makes a folder inside the store, and returns the mode for the files in it.
+  unsigned prepare(const std::string& folder) const;
+
+ private:
+  std::string folder_of(const Digest& key) const;
+  void drop_superseded(const Label& label) const;
+
+  std::string folder_;
+  std::string problem_;
+  bool writable_ = false;
+};
+
+}  // namespace opreg

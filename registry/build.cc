@@ -1,0 +1,140 @@
+#include <opreg/build.h>
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "registry/build_targets.h"
+#include "registry/resolve/resolver.h"
+#include "support/concurrently.h"
+
+namespace opreg {
+namespace {
+
+struct Job {
+  BuildResult result;
+  std::optional<Part> part;  // nothing where the result is settled already
+  const Destination* destination = nullptr;
+};
+
+Job settled(const std::string& op, std::string target, std::string reason,
+            std::optional<ErrorKind> failure = {}) {
+  return {{.op = op,
+           .target = std::move(target),
+           .outcome = failure ? Outcome::failed : Outcome::skipped,
+           .reason = std::move(reason),
+           .error = failure}};
+}
+
+Job pending(const Part& part, const Destination& destination) {
+  return {{.op = part.op().name, .target = destination.spelling()}, part, &destination};
+}
+
+std::vector<Job> jobs_for_gpus(const Manifest& op, const BuildTargets& targets) {
+  std::vector<Job> jobs;
+  if (!targets.no_gpu.empty()) {
+    const auto failure = targets.driver_failed ? std::optional(ErrorKind::unfit) : std::nullopt;
+    jobs.push_back(settled(op.name, "cuda", targets.no_gpu, failure));
+  }
+  const Part part = Part::device_code(op);
+  std::set<Arch> named;
+  for (const Destination& gpu : targets.gpus) {
+    if (const auto obstacle = excluded_by_archs(part, gpu)) {
+      jobs.push_back(settled(op.name, gpu.spelling(), obstacle->reason));
+    } else if (!gpu.is_named || part.is_prebuilt() ||
+               named.insert(wanted_targets(part, gpu).front()).second) {
+      jobs.push_back(pending(part, gpu));
+    }
+  }
+  return jobs;
+}
+
+std::vector<Job> jobs_for(const Manifest& op, const BuildTargets& targets, bool asked_by_name) {
+  std::vector<Job> jobs = op.cuda ? jobs_for_gpus(op, targets) : std::vector<Job>{};
+  const bool serves_a_gpu = std::ranges::any_of(jobs, &Job::destination);
+  if (op.host && (serves_a_gpu || op.runs_on_cpu() || targets.names_cpus)) {
+    const Part part = Part::host_code(op);
+    for (const Destination& cpu : targets.cpus) jobs.push_back(pending(part, cpu));
+  }
+  if (jobs.empty()) {
+    jobs.push_back(settled(op.name, targets.cpus.front().spelling(), "it has no host code"));
+  }
+  // A script that asks for an op must not pass with nothing built for it.
+  const bool misses_gpus = op.cuda && !targets.gpus.empty() && !serves_a_gpu;
+  if (asked_by_name && (misses_gpus || std::ranges::none_of(jobs, &Job::destination))) {
+    jobs.front().result.error = ErrorKind::unfit;
+  }
+  return jobs;
+}
+
+class Build {
+ public:
+  explicit Build(const BuildOptions& options)
+      : options_(options), targets_(read_build_targets(options.archs)), resolver_(options.jobs) {}
+
+  std::vector<BuildResult> run() {
+    const bool by_name = !options_.ops.empty();
+    for (const std::string& name : by_name ? options_.ops : list_ops()) add(name, by_name);
+    concurrently(jobs_.size(), jobs_.size() > 1 ? resolver_.jobs() : 1, [&](std::size_t index) {
+      Job& job = jobs_[index];
+      if (job.part) work(*job.part, *job.destination, job.result);
+      tell(options_.on_result, job.result);
+    });
+    std::vector<BuildResult> results;
+    results.reserve(jobs_.size());
+    for (Job& job : jobs_) results.push_back(std::move(job.result));
+    return results;
+  }
+
+ private:
+  void add(const std::string& name, bool by_name) {
+    try {
+      Manifest manifest = find_op(name);
+      const auto [op, is_new] = ops_.try_emplace(manifest.folder, manifest);
+      if (!is_new) return;
+      std::ranges::move(jobs_for(op->second, targets_, by_name), std::back_inserter(jobs_));
+    } catch (const Error& error) {
+      if (by_name) throw;
+      jobs_.push_back(settled(name, "", error.what(), error.kind()));
+    }
+  }
+
+  void work(const Part& part, const Destination& destination, BuildResult& result) {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      Code code =
+          resolver_.for_build(part, destination, Trace::logged(result.op), [&](const Plan& plan) {
+            result.target = plan.target;
+            result.builder = plan.builder.name;
+            tell(options_.on_compile, result);
+          });
+      result = {result.op, code.target, code.builder, code.outcome, "", std::move(code.log)};
+    } catch (const Error& error) {
+      result.outcome = Outcome::failed;
+      result.reason = error.what();
+      result.error = error.kind();
+    }
+    result.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  void tell(const std::function<void(const BuildResult&)>& listener, const BuildResult& result) {
+    const std::scoped_lock lock(listening_);
+    if (listener) listener(result);
+  }
+
+  const BuildOptions& options_;
+  BuildTargets targets_;
+  Resolver resolver_;
+  std::map<std::string, Manifest> ops_;  // by folder
+  std::vector<Job> jobs_;
+  std::mutex listening_;
+};
+
+}  // namespace
+
+std::vector<BuildResult> build_ops(const BuildOptions& options) { return Build(options).run(); }
+
+}  // namespace opreg

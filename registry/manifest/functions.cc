@@ -1,0 +1,127 @@
+#include "registry/manifest/functions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+using Kind = ArgumentSpec::Kind;
+using Layout = ArgumentSpec::Layout;
+
+constexpr std::array kinds = {Kind::tensor, Kind::tensor_list, Kind::integer, Kind::real,
+                              Kind::boolean};
+constexpr std::array layouts = {Layout::contiguous, Layout::dense, Layout::strided};
+constexpr std::array dtypes = {DType::float32, DType::float16, DType::bfloat16, DType::float64,
+                               DType::int8,    DType::int16,   DType::int32,    DType::int64,
+                               DType::uint8,   DType::uint16,  DType::uint32,   DType::uint64,
+                               DType::boolean};
+
+template <class Choice, std::size_t Count>
+Choice one_of(const Field& field, const std::array<Choice, Count>& choices) {
+  const std::string text = field.text();
+  std::vector<std::string> names;
+  for (const Choice choice : choices) {
+    if (names.emplace_back(to_string(choice)) == text) return choice;
+  }
+  field.refuse(fmt::format("\"{}\" is unknown{}; the choices are {}", text, suggestion(text, names),
+                           join(names)));
+}
+
+std::optional<std::size_t> earlier_tensor(const std::optional<Field>& field, Kind kind,
+                                          const std::vector<ArgumentSpec>& earlier) {
+  if (!field) return std::nullopt;
+  const auto found = std::ranges::find(earlier, field->text(), &ArgumentSpec::name);
+  if (found == earlier.end() || found->kind != kind) {
+    field->refuse("must name an earlier argument of kind " + to_string(kind));
+  }
+  return found - earlier.begin();
+}
+
+void read_tensor_rules(const Field& table, const std::vector<ArgumentSpec>& earlier,
+                       ArgumentSpec& spec) {
+  table.allow_only(
+      {"name", "kind", "summary", "written", "layout", "dtypes", "dtype_of", "shape_of"});
+  spec.written = table.flag_of("written");
+  if (const auto layout = table.find("layout")) spec.layout = one_of(*layout, layouts);
+  for (const Field& dtype : table.items_of("dtypes")) spec.dtypes.push_back(one_of(dtype, dtypes));
+  spec.dtype_of = earlier_tensor(table.find("dtype_of"), spec.kind, earlier);
+  spec.shape_of = earlier_tensor(table.find("shape_of"), spec.kind, earlier);
+}
+
+void read_scalar_rules(const Field& table, ArgumentSpec& spec) {
+  table.allow_only({"name", "kind", "summary", "default", "min", "max", "below"});
+  const auto bound = [&](const char* key) {
+    const auto field = table.find(key);
+    if (field && spec.kind == Kind::boolean) field->refuse("has no use for a bool");
+    return field ? std::optional(field->number()) : std::nullopt;
+  };
+  spec.min = bound("min");
+  spec.max = bound("max");
+  spec.below = bound("below");
+
+  const auto value = table.find("default");
+  if (!value) return;
+  if (spec.kind == Kind::boolean) {
+    spec.default_value = value->flag();
+    return;
+  }
+  if (const auto problem = range_problem(spec, value->number())) value->refuse(*problem);
+  spec.default_value = spec.kind == Kind::real ? value->number() : value->scalar();
+  if (spec.kind == Kind::integer && std::holds_alternative<double>(*spec.default_value)) {
+    value->refuse("must be a whole number");
+  }
+}
+
+ArgumentSpec read_argument(const Field& table, const std::vector<ArgumentSpec>& earlier) {
+  const Field name = table.require("name");
+  ArgumentSpec spec{.name = name.text(),
+                    .summary = table.text_of("summary"),
+                    .kind = one_of(table.require("kind"), kinds)};
+  if (!is_identifier(spec.name)) name.refuse("must be a C identifier");
+  if (std::ranges::count(earlier, spec.name, &ArgumentSpec::name) != 0) {
+    name.refuse(spec.name + " is declared twice");
+  }
+  if (spec.takes_tensors()) {
+    read_tensor_rules(table, earlier, spec);
+  } else {
+    read_scalar_rules(table, spec);
+  }
+  return spec;
+}
+
+}  // namespace
+
+std::vector<FunctionSpec> read_functions(const Field& table) {
+  constexpr std::size_t max_arguments = 256;
+  std::vector<FunctionSpec> functions;
+  for (const Field& member : table.members()) {
+    if (!is_identifier(member.name())) member.refuse("must be a C identifier");
+    member.allow_only({"summary", "arguments"});
+    FunctionSpec function{.name = member.name(), .summary = member.text_of("summary")};
+    for (const Field& argument : member.items_of("arguments")) {
+      if (function.arguments.size() == max_arguments) {
+        argument.refuse(fmt::format("a function takes {} arguments at most", max_arguments));
+      }
+      function.arguments.push_back(read_argument(argument, function.arguments));
+    }
+    functions.push_back(std::move(function));
+  }
+  if (functions.empty()) table.refuse("must declare a function");
+  return functions;
+}
+
+std::optional<std::string> range_problem(const ArgumentSpec& spec, double value) {
+  if (!std::isfinite(value)) return "must be finite";
+  if (spec.min && value < *spec.min) return fmt::format("must be at least {}", *spec.min);
+  if (spec.max && value > *spec.max) return fmt::format("must be at most {}", *spec.max);
+  if (spec.below && value >= *spec.below) return fmt::format("must be below {}", *spec.below);
+  return std::nullopt;
+}
+
+}  // namespace opreg

@@ -1,0 +1,33 @@
+// How a manifest writes its values.
+
+#include <fmt/format.h>
+#include <opreg/manifest.h>
+
+#include "support/text.h"
+
+namespace opreg {
+
+std::string to_string(const ArchSet& archs) {
+  std::vector<std::string> names;
+  if (archs.from) names.push_back(fmt::format(">={}", to_string(Arch{.capability = *archs.from})));
+  for (const Arch& arch : archs.named) names.push_back(to_string(arch));
+  return names.empty() ? "any" : join(names);
+}
+
+std::string to_string(ArgumentSpec::Kind kind) {
+  constexpr std::array names = {"tensor", "tensor[]", "int", "float", "bool"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string to_string(ArgumentSpec::Layout layout) {
+  constexpr std::array names = {"contiguous", "dense", "strided"};
+  return names.at(static_cast<std::size_t>(layout));
+}
+
+std::string to_string(const ArgumentSpec::Scalar& scalar) {
+  std::string text = std::visit([](auto value) { return fmt::format("{}", value); }, scalar);
+  const bool looks_whole = text.find_first_not_of("-0123456789") == std::string::npos;
+  return std::holds_alternative<double>(scalar) && looks_whole ? text + ".0" : text;
+}
+
+}  // namespace opreg

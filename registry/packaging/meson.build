@@ -1,0 +1,41 @@
+# Every path is relative to the file that holds it, so that an installed prefix can move.
+from_libdir = ''
+foreach level : get_option('libdir').split('/')
+  from_libdir += '../'
+endforeach
+
+facts = {
+  'VERSION': meson.project_version(),
+  'LIBDIR_TO_INCLUDEDIR': from_libdir + get_option('includedir'),
+}
+
+configure_file(input: 'opreg.pc.in', output: 'opreg.pc',
+  configuration: facts + {
+    'LIBDIR': '${pcfiledir}/..',
+    'CFLAGS': '-I${libdir}/' + facts['LIBDIR_TO_INCLUDEDIR'],
+    'RPATH': get_option('prefix') == '/usr' ? '' : '-Wl,-rpath,${libdir}',
+  },
+  install_dir: get_option('libdir') / 'pkgconfig',
+)
+
+configure_file(input: 'opregConfig.cmake.in', output: 'opregConfig.cmake',
+  configuration: facts,
+  install_dir: get_option('libdir') / 'cmake/opreg',
+)
+
+configure_file(input: 'opregConfigVersion.cmake.in', output: 'opregConfigVersion.cmake',
+  configuration: facts,
+  install_dir: get_option('libdir') / 'cmake/opreg',
+)
+
+header_flags = []
+foreach folder : ['registry', 'support', 'ops']
+  header_flags += '-I"@0@"'.format(meson.project_source_root() / folder / 'include')
+endforeach
+uninstalled_pc = configure_file(input: 'opreg.pc.in', output: 'opreg-uninstalled.pc.made',
+  configuration: facts + {
+    'LIBDIR': '${pcfiledir}/../registry',
+    'CFLAGS': ' '.join(header_flags),
+    'RPATH': '-Wl,-rpath,${libdir}',
+  },
+)

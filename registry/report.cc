@@ -1,0 +1,117 @@
+#include <opreg/report.h>
+
+#include <algorithm>
+
+#include "cache/index.h"
+#include "registry/build_targets.h"
+#include "registry/resolve/resolver.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+class Assessment {
+ public:
+  Assessment(const std::string& name, Resolver& resolver)
+      : status_{.name = name, .installed = true, .compatible = true}, resolver_(resolver) {}
+
+  void add(const Part& part, const Destination& destination) {
+    const Survey survey = resolver_.survey(part, destination);
+    if (survey.at_hand) {
+      status_.targets.push_back(survey.at_hand->target);
+      return;
+    }
+    status_.installed = false;
+    std::string reason = "not built for " + destination.name;
+    if (!survey.rejections.empty()) reason += "; found " + join(survey.rejections, "; ");
+    if (survey.obstacle) {
+      status_.compatible = false;
+      reason += fmt::format("; a load cannot build it: {}; fix: {}", survey.obstacle->reason,
+                            survey.obstacle->fix);
+    }
+    status_.reason += (status_.reason.empty() ? "" : "\n") + reason;
+  }
+
+  const OpStatus& status() const { return status_; }
+
+ private:
+  OpStatus status_;
+  Resolver& resolver_;
+};
+
+// Follows load_op's choice of device, so that the two cannot disagree.
+OpStatus assess(const std::string& name, const Machine& machine, Resolver& resolver) {
+  const Manifest op = find_op(name);
+  Assessment assessment(name, resolver);
+  if (op.cuda) {
+    if (!machine.problem.empty()) return {.name = name, .reason = machine.problem};
+    if (machine.gpus.empty() && !op.runs_on_cpu()) {
+      return {.name = name, .reason = "it has only CUDA code, and " + machine.absence};
+    }
+    const std::vector<Destination> gpus = destinations_of(machine.gpus);
+    for (const Destination& gpu : gpus) assessment.add(Part::device_code(op), gpu);
+  }
+  if (op.host) assessment.add(Part::host_code(op), Destination::of(machine.cpu));
+  return assessment.status();
+}
+
+Explanation rehearse(Resolver& resolver, const Part& part, const Destination& destination) {
+  Explanation explanation{.part = part.name(), .device = destination.name};
+  const Trace trace([&](std::string_view topic, const std::string& text) {
+    explanation.steps.push_back({std::string(topic), text});
+  });
+  try {
+    resolver.rehearse(part, destination, trace);
+    explanation.loads = true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unfit) throw;
+    trace.note("result", "a load would be refused: {}", error.what());
+  }
+  return explanation;
+}
+
+}  // namespace
+
+Report make_report() {
+  Report report{
+      .machine = probe_machine(), .toolkits = find_toolkits(), .cache = Store::cache().folder()};
+  Resolver resolver;
+  for (const std::string& name : list_ops()) {
+    try {
+      report.ops.push_back(assess(name, report.machine, resolver));
+    } catch (const Error& error) {
+      report.ops.push_back({.name = name, .reason = error.what()});
+    }
+  }
+  return report;
+}
+
+std::vector<CachedBuild> cached_builds(const Manifest& op) {
+  std::vector<CachedBuild> builds;
+  for (const IndexRow& row : entries_of(Store::cache(), op.name)) {
+    builds.push_back({row.target, row.compiler, row.path, row.size});
+  }
+  return builds;
+}
+
+std::vector<Explanation> explain(const Manifest& op, std::string_view archs) {
+  const BuildTargets targets = read_build_targets(archs);
+  Resolver resolver;
+  std::vector<Explanation> explanations;
+  if (op.cuda && !targets.no_gpu.empty()) {
+    explanations.push_back({.part = "cuda",
+                            .device = "no GPU",
+                            .steps = {{"result", targets.no_gpu}},
+                            .loads = op.runs_on_cpu() && !targets.driver_failed});
+  }
+  for (const Destination& gpu : targets.gpus) {
+    if (op.cuda) explanations.push_back(rehearse(resolver, Part::device_code(op), gpu));
+  }
+  for (const Destination& cpu : targets.cpus) {
+    if (op.host) explanations.push_back(rehearse(resolver, Part::host_code(op), cpu));
+  }
+  return explanations;
+}
+
+}  // namespace opreg

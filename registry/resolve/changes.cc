@@ -1,0 +1,55 @@
+#include "registry/resolve/changes.h"
+
+#include <algorithm>
+
+#include "cache/index.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+// The last for this target, else the last for any.
+std::optional<Label> last_build(const Store& cache, const Part& part, const std::string& target) {
+  std::vector<IndexRow> rows = entries_of(cache, part.op().name);
+  std::erase_if(rows, [&](const IndexRow& row) { return row.part != part.name(); });
+  std::ranges::stable_partition(rows, [&](const IndexRow& row) { return row.target == target; });
+  for (const IndexRow& row : rows) {
+    if (auto label = label_in(row.path)) return label;
+  }
+  return std::nullopt;
+}
+
+std::string shown(const std::string& lines) {
+  const auto items = split(lines, "\n");
+  return items.empty() ? "nothing" : join(std::vector<std::string>(items.begin(), items.end()));
+}
+
+}  // namespace
+
+std::vector<std::string> changes_since_last_build(const Store& cache, const Part& part,
+                                                  const Plan& plan) {
+  const auto last = last_build(cache, part, plan.target);
+  if (!last) return {"the cache holds no earlier build"};
+
+  std::vector<std::string> changes;
+  const auto compare = [&](std::string_view what, const std::string& was, const std::string& is) {
+    if (was != is) changes.push_back(fmt::format("{}: was {}, is {}", what, shown(was), shown(is)));
+  };
+  compare("target", last->target, plan.target);
+  compare("compiler", last->compiler, plan.builder.identity);
+  for (const auto& [name, value] : part.recipe()) {
+    const auto before = last->recipe.find(name);
+    if (before == last->recipe.end() || before->second == value) continue;
+    if (name.starts_with(Part::source_fact)) {
+      changes.push_back(name.substr(Part::source_fact.size()) + " has changed");
+    } else {
+      compare(name, before->second, value);
+    }
+  }
+  for (const Input& input : last->inputs) {
+    if (auto change = first_change({&input, 1}, part.roots())) changes.push_back(*change);
+  }
+  return changes;
+}
+
+}  // namespace opreg

@@ -1,0 +1,96 @@
+#include "registry/resolve/code.h"
+
+#include <algorithm>
+#include <set>
+
+#include "builders/protocol.h"
+#include "registry/image/fit.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+void check_target(const std::string& wanted, const std::string& found) {
+  // A cubin does not have to record "f", as it reaches the same GPUs without.
+  const bool lost_family = wanted.starts_with("sm_") && wanted == found + "f";
+  if (found != wanted && !lost_family) {
+    fail(ErrorKind::failed, "the image is for {}, not {}; an option may have changed the target",
+         found, wanted);
+  }
+}
+
+void assign_kernels(BuildOutput& output, const std::vector<std::string>& names) {
+  std::set<std::string> assigned;
+  for (BuiltImage& image : output.images) {
+    std::set<std::string> defined;
+    for (const KernelLayout& kernel : read_gpu_image(image.bytes).kernels) {
+      defined.insert(kernel.symbol);
+    }
+    std::erase_if(image.kernels, [&](const KernelSymbol& kernel) {
+      return !defined.contains(kernel.symbol) || !assigned.insert(kernel.name).second;
+    });
+  }
+  for (const std::string& name : names) {
+    if (assigned.contains(name)) continue;
+    fail(ErrorKind::failed, "no source defines the kernel \"{}\", which op.toml lists{}{}", name,
+         output.refusals.empty() ? "" : "\n", trim(output.refusals));
+  }
+}
+
+}  // namespace
+
+Code code_from(BuildOutput output, const Part& part, const std::string& target,
+               const Builder& builder) {
+  if (!part.is_host()) assign_kernels(output, part.cuda().kernels);
+  return {.target = target,
+          .builder = builder.name,
+          .compiler = builder.identity,
+          .images = std::move(output.images),
+          .log = std::move(output.log),
+          .outcome = Outcome::compiled};
+}
+
+std::vector<std::string> blobs_of(const Code& code) {
+  std::vector<std::string> blobs = {code.log};
+  for (const BuiltImage& image : code.images) {
+    blobs.push_back(encode(image.kernels));
+    blobs.push_back(image.bytes);
+  }
+  return blobs;
+}
+
+Code code_from(Entry entry) {
+  std::vector<std::string>& blobs = entry.blobs;
+  if (blobs.size() < 3 || blobs.size() % 2 == 0) fail(ErrorKind::failed, "it holds no whole image");
+  Code code{.target = entry.label.target,
+            .builder = entry.label.builder,
+            .compiler = entry.label.compiler,
+            .log = std::move(blobs[0])};
+  for (std::size_t i = 1; i < blobs.size(); i += 2) {
+    code.images.push_back({std::move(blobs[i + 1]), decode<std::vector<KernelSymbol>>(blobs[i])});
+  }
+  return code;
+}
+
+std::optional<std::string> misfit(const Code& code, const Destination& destination) {
+  for (const BuiltImage& image : code.images) {
+    if (destination.is_gpu()) {
+      const ImageFacts facts = read_gpu_image(image.bytes);
+      check_target(code.target, to_string(facts.arch));
+      if (auto reason = misfit(facts, destination.gpu())) return reason;
+    } else {
+      const CpuLevel level = read_host_image(image.bytes);
+      check_target(code.target, to_string(level));
+      if (auto reason = misfit(level, destination.cpu())) return reason;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string describe_target(const std::string& target) {
+  if (target.starts_with("sm_")) return target + " cubin";
+  if (target.starts_with("compute_")) return target + " PTX";
+  return target + (target.starts_with("lto_") ? " IR" : " code");
+}
+
+}  // namespace opreg

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <opreg/machine.h>
+
+#include <optional>
+#include <string>
+#include <variant>
+
+namespace opreg {
+
+// What code is wanted for: a device, or a target that the user named.
+struct Destination {
+  static Destination of(const GpuDevice& device) { return {to_string(device), device.gpu}; }
+  static Destination of(CpuLevel level) { return {"the CPU (" + to_string(level) + ")", level}; }
+  static Destination named(CpuLevel level) { return {to_string(level), level, true}; }
+  static Destination named(const Arch& arch, std::optional<Version> driver = {}) {
+    return {to_string(arch), Gpu{arch.capability, driver}, true, arch};
+  }
+
+  bool is_gpu() const { return std::holds_alternative<Gpu>(hardware); }
+  const Gpu& gpu() const { return std::get<Gpu>(hardware); }
+  CpuLevel cpu() const { return std::get<CpuLevel>(hardware); }
+  Arch arch() const { return named_arch.value_or(Arch{.capability = gpu().capability}); }
+  // As `--arch` takes it.
+  std::string spelling() const { return is_gpu() ? to_string(arch()) : to_string(cpu()); }
+
+  std::string name;
+  std::variant<Gpu, CpuLevel> hardware;
+  bool is_named = false;  // then no lesser target will do
+  std::optional<Arch> named_arch;
+};
+
+}  // namespace opreg

@@ -1,0 +1,134 @@
+#include "registry/resolve/lookup.h"
+
+#include <algorithm>
+
+#include "registry/image/fit.h"
+#include "registry/resolve/listed_images.h"
+#include "registry/resolve/targets.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+// A file's name may say anything, and a later release may know targets that this one does not.
+std::optional<Arch> arch_in(const std::string& target) {
+  try {
+    const std::vector<Arch> archs = parse_archs(target);
+    return archs.size() == 1 ? std::optional(archs.front()) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// For targets that are known to be well formed.
+bool is_better_target(const std::string& first, const std::string& second) {
+  if (const auto level = parse_cpu_level(first)) return level > parse_cpu_level(second);
+  return is_better(parse_archs(first).front(), parse_archs(second).front());
+}
+
+}  // namespace
+
+// Going by the name alone, which saves reading what cannot serve. It never lets anything in.
+std::optional<std::string> Lookup::why_not_target(const std::string& target) const {
+  constexpr const char* unknown = "this opreg does not know that target";
+  constexpr const char* other = "another target was asked for";
+  if (part_.is_host()) {
+    const auto level = parse_cpu_level(target);
+    if (!level) return unknown;
+    if (destination_.is_named && *level != destination_.cpu()) return other;
+    return misfit(*level, destination_.cpu());
+  }
+  const auto arch = arch_in(target);
+  if (!arch) return unknown;
+  if (auto reason = misfit({*arch}, destination_.gpu())) return reason;
+  if (!allows(part_.cuda().archs, *arch)) return "it is outside the op's archs";
+  if (destination_.is_named && !part_.is_prebuilt() &&
+      std::ranges::count(wanted_targets(part_, destination_), *arch) == 0) {
+    return other;
+  }
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::open(const Store& store, const Candidate& candidate) {
+  auto entry = store.read(candidate);
+  if (!entry) {
+    reject(candidate.target, "its file was damaged or could not be read");
+    return std::nullopt;
+  }
+  auto reason = first_change(entry->label.inputs, part_.roots());
+  try {
+    Code code = code_from(std::move(*entry));
+    if (!reason) reason = misfit(code, destination_);
+    if (!reason) {
+      trace_.note("found", "{}, by {}, in {}", describe_target(code.target), code.compiler,
+                  candidate.path);
+      return code;
+    }
+  } catch (const Error& error) {
+    store.discard(candidate, error.what());
+    reason = error.what();
+  }
+  reject(candidate.target, *reason);
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::planned(const Store& store, const Plan& plan) {
+  for (const Candidate& candidate : store.candidates(part_.key())) {
+    if (candidate.target == plan.target && candidate.built_by(plan.builder.identity)) {
+      if (auto code = open(store, candidate)) return code;
+    } else if (trace_) {
+      reject(candidate.target,
+             why_not_target(candidate.target)
+                 .value_or(candidate.target == plan.target ? "another compiler built it"
+                                                           : "the target here is " + plan.target));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::best(const Store& store) {
+  std::vector<Candidate> candidates = store.candidates(part_.key());
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    const auto reason = why_not_target(candidate.target);
+    if (reason) reject(candidate.target, *reason);
+    return reason.has_value();
+  });
+  std::ranges::stable_sort(candidates, is_better_target, &Candidate::target);
+  for (const Candidate& candidate : candidates) {
+    if (auto code = open(store, candidate)) return code;
+  }
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::best_listed() {
+  for (ListedCode& listed : read_listed_images(part_)) {
+    const std::string& target = listed.code.target;
+    auto reason = why_not_target(target);
+    if (!reason) reason = misfit(listed.code, destination_);
+    if (!reason && !listed.lacks.empty()) reason = "it has no kernel " + listed.lacks;
+    if (!reason) {
+      trace_.note("found", "{}, among the op's images", describe_target(target));
+      return std::move(listed.code);
+    }
+    reject(target, *reason);
+  }
+  return std::nullopt;
+}
+
+void Lookup::reject(const std::string& target, const std::string& reason) {
+  auto same = std::ranges::find(rejections_, reason, &Rejection::reason);
+  if (same == rejections_.end()) same = rejections_.insert(same, {reason});
+  const std::string described = describe_target(target);
+  if (std::ranges::count(same->targets, described) != 0) return;
+  same->targets.insert(std::ranges::upper_bound(same->targets, described), described);
+  trace_.note("refused", "{}: {}", described, reason);
+}
+
+std::vector<std::string> Lookup::rejections() const {
+  std::vector<std::string> lines;
+  lines.reserve(rejections_.size());
+  for (const auto& [reason, targets] : rejections_) lines.push_back(join(targets) + ": " + reason);
+  return lines;
+}
+
+}  // namespace opreg

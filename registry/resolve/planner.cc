@@ -1,0 +1,136 @@
+#include "registry/resolve/planner.h"
+
+#include <algorithm>
+
+#include "builders/host/host_builder.h"
+#include "registry/home.h"
+#include "registry/resolve/code.h"
+#include "registry/resolve/targets.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+// Device code's side of a plan: these targets, for this GPU, from these toolkits.
+struct Options {
+  std::vector<Arch> targets;
+  Gpu gpu;
+  ToolkitList list;
+};
+
+struct Choice {
+  const Toolkit* toolkit;
+  Arch target;
+};
+
+// The best target that any toolkit reaches; among equals, the toolkit that was found first.
+std::optional<Choice> choose(const Options& options) {
+  for (const Arch& target : options.targets) {
+    for (const Toolkit& toolkit : options.list.toolkits) {
+      if (!why_not(toolkit, target, options.gpu)) return Choice{&toolkit, target};
+    }
+  }
+  return std::nullopt;
+}
+
+std::string title_of(const Toolkit& toolkit) {
+  if (toolkit.major == 0) return toolkit.library;
+  return fmt::format("NVRTC {}.{} ({})", toolkit.major, toolkit.minor, toolkit.library);
+}
+
+// For each toolkit that does not give the best target: why not, nor the next that it knows.
+std::vector<std::string> shortfalls(const Options& options) {
+  const std::vector<Arch>& targets = options.targets;
+  std::vector<std::string> lines;
+  for (const Toolkit& toolkit : options.list.toolkits) {
+    const auto reason = why_not(toolkit, targets.front(), options.gpu);
+    if (!reason) continue;
+    lines.push_back(title_of(toolkit) + ": " + *reason);
+    const auto next = std::ranges::find_if(targets, [&](const Arch& arch) {
+      return !why_not(toolkit, arch, {options.gpu.capability});
+    });
+    if (next == targets.end() || next == targets.begin()) continue;
+    if (const auto also = why_not(toolkit, *next, options.gpu)) lines.back() += ", and " + *also;
+  }
+  return lines;
+}
+
+Plan plan_of(const Choice& choice, const Options& options, const ToolkitFinder& toolkits,
+             const Trace& trace) {
+  const std::string target = to_string(choice.target);
+  if (trace) {
+    for (const std::string& line : shortfalls(options)) trace.note("toolkit", "{}", line);
+    const Arch& best = options.targets.front();
+    trace.note("target", "{}, by {}: {}", describe_target(target), title_of(*choice.toolkit),
+               choice.target == best
+                   ? "the best that the op's archs allow here"
+                   : "the best within reach, as no toolkit gives " + to_string(best));
+  }
+  return {target, toolkits.builder_for(*choice.toolkit)};
+}
+
+Obstacle no_toolkit(const Options& options) {
+  Obstacle obstacle{join(shortfalls(options), "; "),
+                    toolkit_advice(options.targets.front(), options.gpu)};
+  const std::string only = environment("OPREG_NVRTC");
+  if (obstacle.reason.empty()) {
+    obstacle.reason = only.empty() ? "no NVRTC was found" : "OPREG_NVRTC=" + only + " has no NVRTC";
+  }
+  if (!only.empty()) obstacle.fix += ", and unset or change OPREG_NVRTC";
+  return obstacle;
+}
+
+std::optional<Plan> plan_host_code(const Destination& destination, const Trace& trace) {
+  auto builder = host_builder(home());
+  if (!builder) return std::nullopt;
+  const std::string target = to_string(destination.cpu());
+  trace.note("target", "{}, by {}", describe_target(target), builder->identity);
+  return Plan{target, std::move(*builder)};
+}
+
+}  // namespace
+
+std::vector<Arch> wanted_targets(const Part& part, const Destination& destination) {
+  const ArchSet& archs = part.cuda().archs;
+  if (!destination.is_named) return targets_for(archs, destination.gpu().capability);
+  const auto target = target_named(archs, destination.arch());
+  return target ? std::vector{*target} : std::vector<Arch>{};
+}
+
+std::optional<Obstacle> excluded_by_archs(const Part& part, const Destination& destination) {
+  if (part.is_host() || !wanted_targets(part, destination).empty()) return std::nullopt;
+  const std::string arch = destination.spelling();
+  return Obstacle{fmt::format("its archs ({}) leave out {}", to_string(part.cuda().archs), arch),
+                  fmt::format("if its code can take it, add {} to `archs` in {}", arch,
+                              path_in(part.op().folder, "op.toml"))};
+}
+
+std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& destination,
+                                        ToolkitFinder& toolkits, const Trace& trace) {
+  if (part.is_host()) {
+    if (auto plan = plan_host_code(destination, trace)) return std::move(*plan);
+    return Obstacle{"this opreg was built without LLVM, and no C++ compiler was found",
+                    "install g++, or name a compiler in CXX"};
+  }
+  if (auto obstacle = excluded_by_archs(part, destination)) return std::move(*obstacle);
+
+  Options options{wanted_targets(part, destination), destination.gpu()};
+  options.list = toolkits.search([&](const Toolkit& toolkit) {
+    return !why_not(toolkit, options.targets.front(), options.gpu);
+  });
+  if (const auto choice = choose(options)) return plan_of(*choice, options, toolkits, trace);
+  return no_toolkit(options);
+}
+
+std::optional<Plan> recall_plan(const Part& part, const Destination& destination,
+                                const ToolkitFinder& toolkits, const Trace& trace) {
+  auto list = toolkits.remembered();
+  if (!list) return std::nullopt;
+
+  const Options options{wanted_targets(part, destination), destination.gpu(), std::move(*list)};
+  const auto choice = choose(options);
+  if (!choice || (choice->target != options.targets.front() && !options.list.complete)) return {};
+  return plan_of(*choice, options, toolkits, trace);
+}
+
+}  // namespace opreg

@@ -1,0 +1,175 @@
+#include "registry/resolve/resolver.h"
+
+#include "registry/home.h"
+#include "registry/resolve/changes.h"
+#include "support/fail.h"
+#include "support/messages.h"
+#include "support/settings.h"
+
+namespace opreg {
+namespace {
+
+[[noreturn]] void refuse(const Part& part, const Destination& destination,
+                         const std::vector<std::string>& found, const Obstacle& obstacle) {
+  std::string text =
+      fmt::format("{} cannot {} {}", part.op().name,
+                  destination.is_named ? "be built for" : "run on", destination.name);
+  for (const std::string& line : found) text += "\n  found   " + line;
+  if (found.empty()) text += "\n  found   nothing built from these sources";
+  fail(ErrorKind::unfit, "{}\n  build   not possible: {}\n  fix     {}", text, obstacle.reason,
+       obstacle.fix);
+}
+
+std::optional<Obstacle> why_op_cannot_compile(const Part& part, const Destination& destination) {
+  if (auto obstacle = excluded_by_archs(part, destination)) return obstacle;
+  if (!part.is_prebuilt()) return std::nullopt;
+  return Obstacle{"the op has only prebuilt images",
+                  fmt::format("add one for {} to `images` in {}", destination.spelling(),
+                              path_in(part.op().folder, "op.toml"))};
+}
+
+}  // namespace
+
+std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination) {
+  if (auto obstacle = why_op_cannot_compile(part, destination)) return obstacle;
+  if (switch_setting("OPREG_JIT", true)) return std::nullopt;
+  return Obstacle{"OPREG_JIT=off",
+                  fmt::format("opreg build {} --arch {}", part.op().name, destination.spelling())};
+}
+
+Resolver::Resolver(std::size_t jobs)
+    : cache_(Store::cache()),
+      shipped_(Store::read_only(path_in(home(), "prebuilt"))),
+      workers_(jobs),
+      toolkits_(cache_, workers_) {}
+
+std::optional<Code> Resolver::best_at_hand(const Part& part, Lookup& lookup) const {
+  if (part.is_prebuilt()) return lookup.best_listed();
+  auto code = part.is_host() ? lookup.best(shipped_) : std::nullopt;
+  return code ? code : lookup.best(cache_);
+}
+
+Resolver::Decision Resolver::decide(const Part& part, const Destination& destination,
+                                    const Trace& trace, const std::optional<Obstacle>& forbidden) {
+  Lookup lookup(part, destination, trace);
+  const auto plan = forbidden ? *forbidden : plan_build(part, destination, toolkits_, trace);
+  if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
+    trace.note("build", "not possible, so the best that fits will do: {}", obstacle->reason);
+    if (auto code = best_at_hand(part, lookup)) return std::move(*code);
+    refuse(part, destination, lookup.rejections(), *obstacle);
+  }
+  if (auto code = lookup.planned(cache_, std::get<Plan>(plan))) return std::move(*code);
+  if (trace) {
+    for (const auto& change : changes_since_last_build(cache_, part, std::get<Plan>(plan))) {
+      trace.note("changed", "{}", change);
+    }
+  }
+  return std::get<Plan>(plan);
+}
+
+Resolver::Decision Resolver::decide_load(const Part& part, const Destination& destination,
+                                         const Trace& trace) {
+  const auto forbidden = why_load_cannot_compile(part, destination);
+  Lookup lookup(part, destination, trace);
+  if (part.is_host()) {
+    if (auto code = lookup.best(shipped_)) return std::move(*code);
+  } else if (!forbidden) {
+    if (const auto plan = recall_plan(part, destination, toolkits_, trace)) {
+      if (auto code = lookup.planned(cache_, *plan)) return std::move(*code);
+    }
+  }
+  return decide(part, destination, trace, forbidden);
+}
+
+Code Resolver::compile(const Part& part, const Destination& destination, const Plan& plan,
+                       const Trace& trace) {
+  BuildLock lock = cache_.lock(part.key(), plan.target, plan.builder.identity);
+  // Whoever held the lock has usually done the work.
+  if (auto code = Lookup(part, destination, trace).planned(cache_, plan)) return std::move(*code);
+  if (auto failure = lock.failure_of(part.op().folder)) throw Error(ErrorKind::failed, *failure);
+
+  trace.note("build", "compiling {}", describe_target(plan.target));
+  Code code;
+  Label label;
+  std::optional<std::string> unfit;
+  try {
+    BuildOutput output = workers_.build(plan.builder, part.request(plan.target));
+    label = part.label(plan.target, plan.builder, std::move(output.inputs));
+    code = code_from(std::move(output), part, plan.target, plan.builder);
+    unfit = misfit(code, destination);
+  } catch (const Error& error) {
+    const std::string message =
+        fmt::format("{} does not build for {} with {}, in {}:\n{}", part.op().name, plan.target,
+                    plan.builder.identity, part.op().folder, error.what());
+    const bool would_recur =
+        error.kind() == ErrorKind::failed && dynamic_cast<const WorkerLost*>(&error) == nullptr;
+    if (would_recur) lock.leave_failure(part.op().folder, message);
+    throw Error(error.kind(), message);
+  }
+  if (unfit) {
+    fail(ErrorKind::unfit, "{} cannot run on {}: {}", part.op().name, destination.name, *unfit);
+  }
+
+  try {
+    cache_.publish({std::move(label), blobs_of(code)});
+  } catch (const Error& error) {
+    code.unsaved = error.what();
+  }
+  return code;
+}
+
+Code Resolver::for_load(const Part& part, const Destination& destination, const Trace& trace) {
+  Decision decision = decide_load(part, destination, trace);
+  if (auto* code = std::get_if<Code>(&decision)) return std::move(*code);
+  Code code = compile(part, destination, std::get<Plan>(decision), trace);
+  if (!code.unsaved.empty()) {
+    warn_once("cache write", code.unsaved +
+                                 "; ops are compiled anew in each process until "
+                                 "OPREG_CACHE_DIR names a folder that can be written");
+  }
+  return code;
+}
+
+Code Resolver::for_build(const Part& part, const Destination& destination, const Trace& trace,
+                         const OnCompile& on_compile) {
+  if (part.is_host()) {
+    if (auto code = Lookup(part, destination, trace).best(shipped_)) return std::move(*code);
+  }
+  Decision decision = decide(part, destination, trace, why_op_cannot_compile(part, destination));
+  if (auto* code = std::get_if<Code>(&decision)) return std::move(*code);
+  on_compile(std::get<Plan>(decision));
+  Code code = compile(part, destination, std::get<Plan>(decision), trace);
+  // Keeping the result is all that a build is for.
+  if (!code.unsaved.empty()) {
+    fail(ErrorKind::failed,
+         "{} compiled for {}, but was not kept: {}\n"
+         "  fix     set OPREG_CACHE_DIR to a folder that can be written",
+         part.op().name, code.target, code.unsaved);
+  }
+  return code;
+}
+
+void Resolver::rehearse(const Part& part, const Destination& destination, const Trace& trace) {
+  const Decision decision = decide_load(part, destination, trace);
+  if (const auto* plan = std::get_if<Plan>(&decision)) {
+    trace.note("result", "a load would compile {}", describe_target(plan->target));
+  } else {
+    trace.note("result", "a load would take the {} that is at hand",
+               describe_target(std::get<Code>(decision).target));
+  }
+}
+
+Survey Resolver::survey(const Part& part, const Destination& destination) {
+  const Trace silent;
+  Lookup lookup(part, destination, silent);
+  Survey survey{.at_hand = best_at_hand(part, lookup)};
+  if (survey.at_hand) return survey;
+  survey.rejections = lookup.rejections();
+  survey.obstacle = why_load_cannot_compile(part, destination);
+  if (survey.obstacle) return survey;
+  auto plan = plan_build(part, destination, toolkits_, silent);
+  if (auto* obstacle = std::get_if<Obstacle>(&plan)) survey.obstacle = std::move(*obstacle);
+  return survey;
+}
+
+}  // namespace opreg

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "registry/resolve/lookup.h"
+
+namespace opreg {
+
+// What a load would meet, found without compiling.
+struct Survey {
+  std::optional<Code> at_hand;  // the best that is built, verified and fits
+  std::vector<std::string> rejections;
+  std::optional<Obstacle> obstacle;  // why no more can be compiled
+};
+
+// From a part of an op and a destination to code that fits it:
+//
+//   choose a target -> look up ---hit---> check bytes -> check fit
+//                         | miss: the shipped code, then a builder ^
+//
+// Threads may share one. Its workers end with it.
+class Resolver {
+ public:
+  using OnCompile = std::function<void(const Plan&)>;
+
+  explicit Resolver(std::size_t jobs = 0);
+
+  // For a load, which OPREG_JIT=off keeps from compiling.
+  Code for_load(const Part& part, const Destination& destination, const Trace& trace);
+  // For a build ahead of time, which also looks for toolkits afresh.
+  Code for_build(const Part& part, const Destination& destination, const Trace& trace,
+                 const OnCompile& on_compile);
+  // Tells `trace` all that a load would decide, and stops short of compiling.
+  void rehearse(const Part& part, const Destination& destination, const Trace& trace);
+  Survey survey(const Part& part, const Destination& destination);
+
+  std::size_t jobs() { return workers_.size(); }
+
+ private:
+  using Decision = std::variant<Code, Plan>;
+
+  Decision decide_load(const Part& part, const Destination& destination, const Trace& trace);
+  Decision decide(const Part& part, const Destination& destination, const Trace& trace,
+                  const std::optional<Obstacle>& forbidden);
+  std::optional<Code> best_at_hand(const Part& part, Lookup& lookup) const;
+  Code compile(const Part& part, const Destination& destination, const Plan& plan,
+               const Trace& trace);
+
+  Store cache_;
+  Store shipped_;
+  WorkerPool workers_;
+  ToolkitFinder toolkits_;
+};
+
+// Why a load may not compile this, where OPREG_JIT or the op itself rules that out.
+std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination);
+
+}  // namespace opreg

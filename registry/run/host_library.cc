@@ -1,0 +1,73 @@
+#include "registry/run/host_library.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "cache/store.h"
+#include "support/fail.h"
+#include "support/files.h"
+
+namespace opreg {
+namespace {
+
+void* open_path(const std::string& path) {
+  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail(ErrorKind::failed, "{}", ::dlerror());
+  return library;
+}
+
+// Not /proc/self, which a debugger would take for itself.
+std::string own_proc_folder() {
+  std::array<char, 32> number{};
+  if (::readlink("/proc/self", number.data(), number.size() - 1) < 0) {
+    fail_with_errno("read", "/proc/self");
+  }
+  return std::string("/proc/") + number.data();
+}
+
+void* open_from_memory(const std::string& op, std::string_view bytes) {
+  Descriptor file = memory_file(op, bytes);
+  // The loader hands back an earlier library of the same path, and a program that closes all its
+  // descriptors brings a number round again. Each further use of a number is spelled longer.
+  static std::atomic<int> highest_used = -1;
+  static std::atomic<std::size_t> reuses = 0;
+  int highest = highest_used;
+  while (highest < file.get() && !highest_used.compare_exchange_weak(highest, file.get())) {
+  }
+  const std::string slashes(highest < file.get() ? 0 : ++reuses, '/');
+  void* library = open_path(fmt::format("{}/fd/{}{}", own_proc_folder(), slashes, file.get()));
+  file.release();  // debuggers and profilers read symbols through it
+  return library;
+}
+
+void* open_from_cache(std::string_view bytes) {
+  const Store cache = Store::cache();
+  const std::string path = cache.path("loaded/" + Digest::of(bytes).hex() + ".so");
+  const unsigned mode = cache.prepare(parent_of(path));
+  if (read_file(path) != bytes) publish_file(path, bytes, mode);
+  return open_path(path);
+}
+
+}  // namespace
+
+void* open_host_library(const std::string& op, std::string_view bytes) {
+  try {
+    return open_from_memory(op, bytes);
+  } catch (const Error& from_memory) {
+    try {
+      return open_from_cache(bytes);
+    } catch (const Error& from_cache) {
+      fail(ErrorKind::failed,
+           "{}'s host code does not load\n  memory  {}\n  cache   {}\n"
+           "  fix     where the system forbids both, set OPREG_CACHE_DIR to a folder that is not "
+           "mounted noexec",
+           op, from_memory.what(), from_cache.what());
+    }
+  }
+}
+
+}  // namespace opreg

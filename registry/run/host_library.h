@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace opreg {
+
+// Opens a shared library that is given as bytes, for good, and returns its dlopen handle.
+//
+// It loads from memory: then the code that runs is the code that was checked, a noexec cache does
+// no harm, and clearing the cache cannot pull pages from under a running job.
+void* open_host_library(const std::string& op, std::string_view bytes);
+
+}  // namespace opreg

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <opreg/opreg.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "registry/cuda/devices.h"
+#include "registry/run/parameters.h"
+
+// What the public handles point to. None of it changes or goes away once a load has returned.
+namespace opreg {
+
+struct LoadedKernel {
+  const LoadedOp* op;
+  std::string name;
+  cuda::KernelHandle handle;
+  std::vector<Parameter> parameters;
+  int max_threads;
+  int max_shared_bytes;  // of dynamic shared memory
+
+  // Checks the launch against the limits. The arguments are the caller's to check.
+  void launch(const LaunchConfig& config, const void* const* arguments) const;
+};
+
+struct LoadedFunction {
+  const LoadedOp* op;
+  const FunctionSpec* spec;
+  opreg_function entry;
+};
+
+struct LoadedOp {
+  std::shared_ptr<const Manifest> manifest;  // the same on every device
+  std::string loaded_as;
+  Device device;
+  std::string target;
+  Outcome outcome = Outcome::cached;
+
+  std::optional<cuda::OpenGpu> gpu;
+  cuda::LaunchLimits limits;
+  std::vector<LoadedKernel> kernels;
+  std::vector<LoadedFunction> functions;
+
+  const LoadedKernel& kernel(std::string_view name) const;
+  const LoadedFunction& function(std::string_view name) const;
+  // The same op on another device, loaded now if it is not yet.
+  const LoadedOp& on(Device other) const;
+};
+
+// Does the whole of a load, and remembers nothing.
+std::unique_ptr<LoadedOp> load_afresh(std::shared_ptr<const Manifest> manifest, Device device);
+
+}  // namespace opreg

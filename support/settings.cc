@@ -1,0 +1,29 @@
+#include "support/settings.h"
+
+#include <charconv>
+
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace opreg {
+
+bool switch_setting(const char* name, bool unset) {
+  const std::string value = lowercase(trim(environment(name)));
+  if (value.empty()) return unset;
+  if (value == "on" || value == "1" || value == "true" || value == "yes") return true;
+  if (value == "off" || value == "0" || value == "false" || value == "no") return false;
+  fail(ErrorKind::invalid, "{} must be on or off, not \"{}\"", name, environment(name));
+}
+
+std::chrono::seconds seconds_setting(const char* name, std::chrono::seconds unset) {
+  const std::string value(trim(environment(name)));
+  if (value.empty()) return unset;
+  int seconds = 0;
+  const char* end = value.data() + value.size();
+  if (std::from_chars(value.data(), end, seconds).ptr != end || seconds <= 0) {
+    fail(ErrorKind::invalid, "{} must be a number of seconds above 0, not \"{}\"", name, value);
+  }
+  return std::chrono::seconds(seconds);
+}
+
+}  // namespace opreg

@@ -1,0 +1,48 @@
+#include <fmt/ranges.h>
+#include <opreg/report.h>
+
+#include "tools/opreg/command.h"
+#include "tools/opreg/terminal.h"
+
+namespace opreg::cli {
+namespace {
+
+class Explain : public Subcommand {
+ public:
+  std::vector<Option> options() override {
+    return {
+        {"op", "OP", "An op by name, or by the path of its folder", &op_, true},
+        {"--arch", "LIST", "Explain for these targets (default: auto, this machine)", &archs_},
+    };
+  }
+
+  Output run() override {
+    const Manifest op = find_op(op_);
+    Output output{{{"op", op.name}, {"folder", op.folder}, {"parts", Json::array()}},
+                  fmt::format("{}, in {}\n", op.name, op.folder)};
+    for (const Explanation& part : explain(op, archs_)) {
+      output.text += fmt::format("\n{} code for {}\n", part.part, part.device);
+      Json steps = Json::array();
+      for (const auto& [topic, text] : part.steps) {
+        steps.push_back({{"topic", topic}, {"text", text}});
+        output.text += labelled(topic, text);
+      }
+      output.json["parts"].push_back(
+          {{"part", part.part}, {"device", part.device}, {"loads", part.loads}, {"steps", steps}});
+    }
+    return output;
+  }
+
+ private:
+  std::string op_;
+  std::string archs_ = "auto";
+};
+
+}  // namespace
+
+SubcommandEntry explain_command() {
+  return {"explain", "Say which target a load would choose, what it would refuse, and what changed",
+          std::make_unique<Explain>()};
+}
+
+}  // namespace opreg::cli

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+#include <opreg/opreg.h>
+
+#include "tools/opreg/command.h"
+
+namespace opreg::cli {
+namespace {
+
+class Load : public Subcommand {
+ public:
+  std::vector<Option> options() override {
+    return {
+        {"op", "OP", "An op by name, or by the path of its folder", &op_, true},
+        {"--device", "N", "A GPU's number, or cpu (default: GPU 0, else the CPU)", &device_},
+    };
+  }
+
+  Output run() override {
+    const Op op =
+        load_op(op_, device_.empty() ? std::nullopt : std::optional(Device::parse(device_)));
+    const std::string& name = op.manifest().name;
+    return {{{"op", name},
+             {"device", to_string(op.device())},
+             {"target", op.target()},
+             {"outcome", to_string(op.outcome())}},
+            fmt::format("{} is loaded on {}: {}, {}\n", name, to_string(op.device()), op.target(),
+                        to_string(op.outcome()))};
+  }
+
+ private:
+  std::string op_;
+  std::string device_;
+};
+
+}  // namespace
+
+SubcommandEntry load_command() {
+  return {"load", "Load an op as a program would, and say which image it chose",
+          std::make_unique<Load>()};
+}
+
+}  // namespace opreg::cli
