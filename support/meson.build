@@ -1,6 +1,6 @@
 support_base = declare_dependency(
   include_directories: includes,
-  dependencies: [header_libraries, dependency('threads'), dependency('dl')],
+  dependencies: [base_libraries, dependency('threads'), dependency('dl')],
 )
 
 support = declare_dependency(

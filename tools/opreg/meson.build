@@ -2,4 +2,4 @@ command_sources = files(
   'build.cc', 'explain.cc', 'info.cc', 'load.cc', 'machine_output.cc', 'main.cc', 'progress.cc',
   'report.cc', 'terminal.cc',
 )
-command_libraries = [opreg, header_libraries, dependency('CLI11', include_type: 'system'), dependency('threads')]
+command_libraries = [opreg, base_libraries, dependency('CLI11', include_type: 'system'), dependency('threads')]
