@@ -48,6 +48,7 @@ command = executable('opreg', command_sources,
 )
 
 subdir('ops')
+subdir('examples')
 
 gtest = dependency('gtest_main', required: get_option('tests'))
 gmock = dependency('gmock', required: get_option('tests'))

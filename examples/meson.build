@@ -1,0 +1,1 @@
+executable('train', 'train.cc', dependencies: opreg)
