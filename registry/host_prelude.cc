@@ -8,7 +8,7 @@ namespace {
 using Kind = ArgumentSpec::Kind;
 
 std::string type_of(const ArgumentSpec& argument) {
-  const std::string tensor = argument.written ? "op::MutableTensor" : "op::Tensor";
+  std::string tensor = argument.written ? "op::MutableTensor" : "op::Tensor";
   switch (argument.kind) {
     case Kind::tensor: return tensor;
     case Kind::tensor_list: return "op::List<" + tensor + ">";

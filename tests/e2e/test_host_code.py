@@ -302,14 +302,19 @@ MANY_TENSORS = """\
 
 int main() {
   const auto adam = opreg::load_op("fused_adam");
-  // The test driver runs no kernel, so one small buffer can stand for any tensors.
-  const opreg::Buffer memory(opreg::DType::float32, {4}, adam.device());
-  const auto of_size = [&](long size) {
-    return opreg::Tensor(memory.tensor().data(), opreg::DType::float32, {size}, adam.device());
+  // The test driver runs no kernel, so no memory needs to lie behind the tensors.
+  std::uintptr_t next = 0;
+  const auto list = [&] {
+    std::vector<opreg::Tensor> tensors;
+    for (int position = 0; position < 100; ++position) {
+      const long size = position < 99 ? 1 : (1L << 32) + 1;
+      auto* data = reinterpret_cast<float*>(next += 1L << 35);
+      tensors.push_back(opreg::Tensor(data, {size}, adam.device()));
+    }
+    return tensors;
   };
-  std::vector list(99, of_size(1));
-  list.push_back(of_size((1L << 32) + 1));
-  adam.function("step")(list, list, list, list, 1, opreg::Stream{reinterpret_cast<void*>(64)});
+  const opreg::Stream stream{reinterpret_cast<void*>(64)};
+  adam.function("step")(list(), list(), list(), list(), 1, stream);
 }
 """
 

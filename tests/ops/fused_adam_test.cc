@@ -250,11 +250,12 @@ TEST_P(FusedAdam, RefusesByNameWhatItWouldGetWrong) {
 
 TEST_P(FusedAdam, ASpecialValueSpoilsOnlyItsOwnElement) {
   for (const DType dtype : float_dtypes) {
-    const Layer one{vector(dtype, {1, 1, -INFINITY, 1, 1}), vector(dtype, {NAN, INFINITY, 1, 0, 1}),
-                    vector(dtype, Values(5)), vector(dtype, Values(5))};
+    const Layer one{vector(dtype, {1, 1, -HUGE_VAL, 1, 1}),
+                    vector(dtype, {std::nan(""), HUGE_VAL, 1, 0, 1}), vector(dtype, Values(5)),
+                    vector(dtype, Values(5))};
     step(one, {.step = 1, .lr = 0.5, .beta1 = 0, .beta2 = 0, .weight_decay = 0});
     using testing::IsNan;
-    EXPECT_THAT(one.param.read(), testing::ElementsAre(IsNan(), IsNan(), -INFINITY, 1, 0.5));
+    EXPECT_THAT(one.param.read(), testing::ElementsAre(IsNan(), IsNan(), -HUGE_VAL, 1, 0.5));
   }
 }
 
