@@ -290,3 +290,12 @@ INSTANTIATE_TEST_SUITE_P(, FusedAdam, testing::Values(Device::Kind::cpu, Device:
 
 }  // namespace
 }  // namespace opreg
+
+int main(int count, char** words) {
+  testing::InitGoogleTest(&count, words);
+  const int status = RUN_ALL_TESTS();
+  constexpr int skipped = 77;  // Meson would otherwise show a run without a GPU as passed
+  const auto& run = *testing::UnitTest::GetInstance();
+  return status == 0 && run.skipped_test_count() > 0 && run.successful_test_count() == 0 ? skipped
+                                                                                         : status;
+}
