@@ -49,9 +49,18 @@ command = executable('opreg', command_sources,
 
 subdir('ops')
 subdir('examples')
+alias_target('product', command, prebuilt)
 
 gtest = dependency('gtest_main', required: get_option('tests'))
 gmock = dependency('gmock', required: get_option('tests'))
 if gtest.found() and gmock.found()
   subdir('tests')
+endif
+
+if get_option('bench')
+  subdir('bench')
+  executable('print-prelude', 'tools/print_prelude.cc', 'registry/host_prelude.cc',
+    dependencies: [opreg, support],
+    build_by_default: false,
+  )
 endif

@@ -1,0 +1,156 @@
+// What is too quick to time as a process: optimizer steps and launches. bench/rows/ runs these one
+// at a time, and gives their sizes and files as variables.
+#include <benchmark/benchmark.h>
+#include <opreg/opreg.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "plain.h"
+
+namespace {
+
+using opreg::Buffer;
+using opreg::Device;
+using opreg::DType;
+
+std::string setting(const char* name) {
+  const char* value = std::getenv(name);
+  bench::require(value != nullptr, name);
+  return value;
+}
+
+std::int64_t tensor_count() { return std::stol(setting("BENCH_TENSORS")); }
+std::int64_t tensor_size() { return std::stol(setting("BENCH_ELEMENTS")); }
+
+// Parameters, gradients and both moments, in fp32.
+class Adam {
+ public:
+  explicit Adam(Device device) : step_(opreg::load_op("fused_adam", device).function("step")) {
+    std::vector<float> values(tensor_size());
+    std::minstd_rand random(std::random_device{}());
+    std::ranges::generate(values, [&] { return std::uniform_real_distribution(0.F, 1.F)(random); });
+    for (auto& list : lists_) {
+      while (std::ssize(list) < tensor_count()) list.push_back(copy_to(device, values));
+    }
+    step();
+  }
+
+  void step() {
+    step_(lists_[0], lists_[1], lists_[2], lists_[3], ++steps_, opreg::arg("weight_decay", 0.01));
+  }
+
+ private:
+  opreg::Tensor copy_to(Device device, const std::vector<float>& values) {
+    if (device.is_gpu()) {
+      Buffer& buffer = buffers_.emplace_back(DType::float32, opreg::Extents{tensor_size()}, device);
+      buffer.upload(std::as_bytes(std::span(values)));
+      return buffer.tensor();
+    }
+    // Huge pages, as the peers get. The memory goes back when the process ends.
+    const std::size_t bytes = values.size() * sizeof(float);
+    void* pages =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bench::require(pages != MAP_FAILED, "mmap");
+    ::madvise(pages, bytes, MADV_HUGEPAGE);
+    std::ranges::copy(values, static_cast<float*>(pages));
+    return {static_cast<float*>(pages), {tensor_size()}};
+  }
+
+  opreg::Function step_;
+  std::vector<Buffer> buffers_;
+  std::array<std::vector<opreg::Tensor>, 4> lists_;
+  int steps_ = 0;
+};
+
+// Times `work` in batches, each until the GPU has finished it.
+template <class Work>
+void time_on_gpu(benchmark::State& state, int batch, const Work& work) {
+  const bench::Library cuda("libcuda.so.1");
+  work();
+  cuda.call("cuCtxSynchronize");
+  while (state.KeepRunningBatch(batch)) {
+    for (int i = 0; i < batch; ++i) work();
+    cuda.call("cuCtxSynchronize");
+  }
+}
+
+void cpu_adam(benchmark::State& state) {
+  static Adam adam(Device::cpu());
+  while (state.KeepRunning()) adam.step();
+}
+
+void gpu_adam(benchmark::State& state) {
+  bench::start_driver();
+  Adam adam(Device::cuda(0));
+  time_on_gpu(state, 20, [&] { adam.step(); });
+}
+
+// Adam reads four floats and writes three for each parameter. A copy reads and writes each byte.
+void gpu_copy(benchmark::State& state) {
+  const bench::Library cuda = bench::start_driver();
+  const std::int64_t bytes = tensor_count() * tensor_size() * 7 * 4 / 2;
+  const Buffer from(DType::uint8, {bytes}, Device::cuda(0));
+  const Buffer to(DType::uint8, {bytes}, Device::cuda(0));
+  time_on_gpu(state, 20, [&] {
+    cuda.call("cuMemcpyDtoD_v2", to.tensor().data(), from.tensor().data(), bytes);
+  });
+}
+
+constexpr int threads = 256;
+// Few enough that the driver's queue of launches does not fill.
+constexpr int launch_batch = 500;
+
+void checked_launch(benchmark::State& state) {
+  bench::start_driver();
+  const opreg::Kernel axpy = opreg::load_op("axpy").kernel("axpy");
+  const Buffer y(DType::float32, {threads}, Device::cuda(0));
+  const Buffer x(DType::float32, {threads}, Device::cuda(0));
+  time_on_gpu(state, launch_batch,
+              [&] { axpy.launch({.grid = 1, .block = threads}, y, x, 2.0F, threads); });
+}
+
+void bare_launch(benchmark::State& state) {
+  const bench::Library cuda = bench::start_driver();
+  std::ifstream file(setting("BENCH_CUBIN"));
+  const std::string cubin(std::istreambuf_iterator<char>(file), {});
+  void* library = nullptr;
+  void* kernel = nullptr;
+  void* function = nullptr;
+  cuda.call("cuLibraryLoadData", &library, cubin.data(), nullptr, nullptr, 0U, nullptr, nullptr,
+            0U);
+  cuda.call("cuLibraryGetKernel", &kernel, library, "axpy");
+  cuda.call("cuKernelGetFunction", &function, kernel);
+
+  const Buffer y(DType::float32, {threads}, Device::cuda(0));
+  const Buffer x(DType::float32, {threads}, Device::cuda(0));
+  void* y_data = y.tensor().data();
+  void* x_data = x.tensor().data();
+  float a = 2;
+  int n = threads;
+  std::array<void*, 4> parameters = {&y_data, &x_data, &a, &n};
+  using U = unsigned;
+  const auto launch =
+      cuda.function<void*, U, U, U, U, U, U, U, void*, void**, void**>("cuLaunchKernel");
+  time_on_gpu(state, launch_batch, [&] {
+    const int result =
+        launch(function, 1, 1, 1, threads, 1, 1, 0, nullptr, parameters.data(), nullptr);
+    bench::require(result == 0, "cuLaunchKernel");
+  });
+  cuda.call("cuLibraryUnload", library);
+}
+
+BENCHMARK(cpu_adam)->UseRealTime();
+BENCHMARK(gpu_adam)->UseRealTime();
+BENCHMARK(gpu_copy)->UseRealTime();
+BENCHMARK(checked_launch)->UseRealTime();
+BENCHMARK(bare_launch)->UseRealTime();
+
+}  // namespace
+
+BENCHMARK_MAIN();

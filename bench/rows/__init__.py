@@ -1,0 +1,23 @@
+"""To add a row, write a function that returns a Row, and name it here."""
+
+from collections.abc import Callable
+
+from machine import Machine
+from measure import Row
+
+from . import builds, inspections, loads, steps
+
+ROWS: dict[str, Callable[[Machine], Row]] = {
+    "build-one-file": builds.one_file,
+    "build-adam": builds.fused_adam,
+    "cached-load": loads.cached_load,
+    "toolkit-search": loads.toolkit_search,
+    "report": loads.report,
+    "cpu-adam": steps.cpu_adam,
+    "inspect-cublas": inspections.cublas,
+    "inspect-torch": inspections.torch,
+    "inspect-gigabyte": inspections.gigabyte,
+    "inspect-folder": inspections.folder,
+    "gpu-adam": steps.gpu_adam,
+    "gpu-launch": steps.gpu_launch,
+}
