@@ -3,6 +3,7 @@
 # build folder. Source it. Each step remembers what it did, so a second run costs nothing.
 
 set -euo pipefail
+called_from=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 deps=$root/.deps
@@ -110,7 +111,7 @@ use_clang_tidy() {
   choose_route "$apt_tidy"
   tidy=/usr/lib/llvm-$clang_tidy/bin/clang-tidy
   [[ $route == apt ]] && return
-  once "$deps/tidy/.installed" create_conda_prefix "$deps/tidy" "$conda_tidy"
+  once "$deps/tidy/.installed" create_conda_prefix "$deps/tidy" "${conda_tidy[@]}"
   tidy=$deps/tidy/bin/clang-tidy
 }
 

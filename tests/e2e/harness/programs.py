@@ -21,7 +21,10 @@ def output_of(*command, **env):
 
 def compile_against(pkg_config_dir, source, executable, *flags):
     """Builds as a user would, with nothing but what pkg-config says about opreg."""
-    found = output_of("pkg-config", "--cflags", "--libs", "opreg", PKG_CONFIG_PATH=pkg_config_dir)
+    # tools/gpu-check gives the flags itself, as its machine may have no pkg-config.
+    found = os.environ.get("OPREG_TEST_FLAGS") or output_of(
+        "pkg-config", "--cflags", "--libs", "opreg", PKG_CONFIG_PATH=pkg_config_dir
+    )
     options = ["-std=c++20", "-Wall", "-Werror", *shlex.split(found), *flags]
     output_of(*user_compiler(), source, "-o", executable, *options)
     return executable
