@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <utility>
 
 #include "plain.h"
 
@@ -22,5 +23,5 @@ int main(int argc, char** argv) {
   require(size > 0 && size <= cubin.size(), "a cubin of at most 1 MiB");
   nvrtc.call("nvrtcGetCUBIN", program, cubin.data());
   const auto written = ::write(::creat(argv[3], 0644), cubin.data(), size);
-  require(written == static_cast<ssize_t>(size), argv[3]);
+  require(std::cmp_equal(written, size), argv[3]);
 }
