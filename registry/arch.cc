@@ -157,7 +157,7 @@ std::vector<Arch> parse_archs(std::string_view list) {
   for (const std::string_view word : split(list, separators)) add_archs(word, archs);
   if (archs.empty()) refuse_word(list);
   std::ranges::sort(archs);
-  archs.erase(std::unique(archs.begin(), archs.end()), archs.end());
+  archs.erase(std::ranges::unique(archs).begin(), archs.end());
   return archs;
 }
 

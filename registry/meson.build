@@ -1,4 +1,5 @@
 subdir('image')
+subdir('inspect')
 
 driver = static_library('driver', 'cuda/devices.cc', 'cuda/driver.cc', 'cuda/errors.cc',
   dependencies: support,
@@ -14,6 +15,7 @@ toml = dependency('tomlplusplus', include_type: 'system').partial_dependency(inc
 
 libopreg = shared_library('opreg',
   'build.cc', 'build_targets.cc', 'home.cc', 'host_prelude.cc', 'machine.cc', 'report.cc',
+  'inspect/inspect.cc',
   'manifest/catalog.cc', 'manifest/field.cc', 'manifest/functions.cc', 'manifest/read.cc',
   'manifest/spelling.cc',
   'resolve/changes.cc', 'resolve/code.cc', 'resolve/listed_images.cc', 'resolve/lookup.cc',

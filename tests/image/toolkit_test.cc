@@ -30,7 +30,7 @@ class Toolkit : public testing::Test {
     if (ptxas_.empty() || nvlink_.empty()) {
       GTEST_SKIP() << "ptxas and nvlink are not on PATH, in CUDA_HOME or in /usr/local/cuda";
     }
-    make_folder(folder_);
+    make_folder(folder_, 0700);
     ASSERT_TRUE(run({ptxas_, "--help"}));
     const std::string help = printed();
     for (const std::string_view quoted : split(help, "'")) {

@@ -48,5 +48,6 @@ SubcommandEntry load_command();
 SubcommandEntry info_command();
 SubcommandEntry report_command();
 SubcommandEntry explain_command();
+SubcommandEntry inspect_command();
 
 }  // namespace opreg::cli

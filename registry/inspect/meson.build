@@ -1,0 +1,5 @@
+workers += executable('opreg-inspect',
+  'archive_reader.cc', 'inspect_worker.cc', 'mapped_file.cc', 'survey.cc', 'tally.cc',
+  dependencies: [images, support, dependency('libarchive')],
+  install: true, install_dir: home_dir,
+)
