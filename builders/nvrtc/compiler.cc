@@ -62,12 +62,12 @@ bool has_option(const BuildRequest& request, std::string_view name) {
 NvrtcCompiler::NvrtcCompiler(const std::string& library, const std::string& spare_folder)
     : library_(library), nvrtc_(library), header_folders_(header_folders(library, nvrtc_.major())) {
   nvrtc_.open_builtins();
-  if (!spare_folder.empty()) unpacked_headers_ = path_in(spare_folder, nvrtc_.build_id());
+  if (!spare_folder.empty() && nvrtc_.is_at_least(13, 3)) {
+    unpacked_headers_ = path_in(spare_folder, nvrtc_.build_id());
+  }
 }
 
-bool NvrtcCompiler::can_unpack_headers() const {
-  return nvrtc_.is_at_least(13, 3) && !unpacked_headers_.empty();
-}
+bool NvrtcCompiler::can_unpack_headers() const { return !unpacked_headers_.empty(); }
 
 std::vector<std::string> NvrtcCompiler::options_for(const BuildRequest& request) const {
   std::vector<std::string> options = {"--gpu-architecture=" + request.target};

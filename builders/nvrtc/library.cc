@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "support/digest.h"
 #include "support/fail.h"
 #include "support/files.h"
 
@@ -78,8 +79,8 @@ std::string Nvrtc::build_id() const {
         return 1;
       },
       &search);
-  if (search.found.empty()) fail(ErrorKind::unfit, "{} has no build ID", path_);
-  return search.found;
+  // The wheels of 12.0 and 12.4 were patched after linking, which left their note segment blank.
+  return search.found.empty() ? Digest::of(read_file(path_).value_or("")).hex() : search.found;
 }
 
 std::string Nvrtc::builtins_path() const {
