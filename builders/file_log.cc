@@ -57,9 +57,9 @@ void FileLog::note(const std::string& path, const std::optional<Digest>& digest)
   for (std::size_t root = 1; root < roots_.size(); ++root) {
     if (is_under(path, roots_[root])) input.root = root;
   }
-  // Some compilers make every path absolute, so an absolute one is taken as fixed only where the
-  // manifest made it so. Otherwise a copied op would be checked against the original's headers.
-  if (path.starts_with('/') && (input.root != 0 || !is_under_any(path, fixed_dirs_))) {
+  // Some compilers put the working directory before each relative path, "../shared" included. Such
+  // a path moves with the op. Any other absolute one was written so, and stays where it is.
+  if (is_under(path, roots_[input.root]) && (input.root != 0 || !is_under_any(path, fixed_dirs_))) {
     input.path = std::filesystem::path(path).lexically_relative(roots_[input.root]);
   }
   inputs_.insert(std::move(input));
