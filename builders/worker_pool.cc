@@ -69,6 +69,7 @@ BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& reques
     std::ranges::move(piece.images, std::back_inserter(whole.images));
     inputs.insert(piece.inputs.begin(), piece.inputs.end());
     whole.log += piece.log;
+    whole.refusals += piece.refusals;
   }
   whole.inputs.assign(inputs.begin(), inputs.end());
   return whole;
