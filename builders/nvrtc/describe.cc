@@ -67,7 +67,9 @@ void fill_in(Toolkit& toolkit) {
 }  // namespace
 
 std::vector<std::string> header_places(const std::string& library) {
-  const std::string prefix = parent_of(parent_of(real_path(library)));
+  // uv and Bazel can link each file of a wheel into place, and only there do the wheels meet.
+  std::string prefix = parent_of(parent_of(library));
+  if (name_of(parent_of(prefix)) != "nvidia") prefix = parent_of(parent_of(real_path(library)));
   if (name_of(prefix) == "cuda_nvrtc") {
     const std::string wheels = parent_of(prefix);
     return {wheels + "/cuda_runtime/include", wheels + "/cuda_cccl/include",
