@@ -28,6 +28,14 @@ std::vector<std::string> missing_headers(std::string_view log) {
   return quoted_after("open source file \"", log);
 }
 
+// The device's stand-in for a header of the C or C++ standard library.
+std::optional<std::string> libcudacxx_name(const std::string& header) {
+  for (const std::string name : {"assert", "float", "limits", "math", "stddef", "stdint"}) {
+    if (header == name + ".h") return "cuda/std/c" + name;
+  }
+  return is_identifier(header) ? std::optional("cuda/std/" + header) : std::nullopt;
+}
+
 // A manifest does not say which source holds which kernel, so each source is asked for all, and
 // again without those that it turned down. Returns whether that leaves anything to retry.
 bool drop_unknown_kernels(std::vector<std::string>& kernels, std::string_view log) {
@@ -93,10 +101,16 @@ std::string NvrtcCompiler::advice_on(const std::string& header, const BuildReque
   const auto wheel = [&](std::string_view component) {
     return wheel_for(component, nvrtc_.major(), nvrtc_.minor());
   };
+  std::string fix = "add its folder to include_dirs or, for one of CUDA's own: pip install " +
+                    wheel("runtime") + ' ' + wheel("cccl");
+  if (header.starts_with("crt/"))
+    fix = "pip install " + wheel(nvrtc_.major() > 12 ? "crt" : "nvcc");
+  if (const auto twin = libcudacxx_name(header)) {
+    fix = fmt::format("NVRTC has no host library: include <{}>, from {}", *twin, wheel("cccl"));
+  }
   return fmt::format(
-      "\n  header  {} is not beside the file that includes it, nor in {}\n"
-      "  fix     add its folder to include_dirs or, for one of CUDA's own: pip install {} {}",
-      header, join(searched), wheel("runtime"), wheel("cccl"));
+      "\n  header  {} is not beside the file that includes it, nor in {}\n  fix     {}", header,
+      join(searched), fix);
 }
 
 BuildOutput NvrtcCompiler::build(const BuildRequest& request) const {
