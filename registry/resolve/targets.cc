@@ -33,7 +33,10 @@ std::optional<Version> first_release_for(const Arch& target) {
                                                     {121, {12, 9}}});
   const int number = number_of(target.capability);
   const auto* arrival = std::ranges::find(arrivals, number, &Arrival::arch);
-  if (arrival == arrivals.end()) return number <= 90 ? std::optional(Version{12, 0}) : std::nullopt;
+  if (arrival == arrivals.end()) {
+    constexpr std::array in_12_0 = {50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90};
+    return std::ranges::count(in_12_0, number) != 0 ? std::optional(Version{12, 0}) : std::nullopt;
+  }
   if (target.suffix != Arch::Suffix::family) return arrival->release;
   return std::max(arrival->release, first_with_families);
 }
@@ -56,7 +59,9 @@ std::vector<Arch> targets_for(const ArchSet& archs, Version capability) {
     if (allows(archs, arch) && !misfit({arch}, {capability})) targets.push_back(arch);
   };
   std::ranges::for_each(archs.named, offer);
-  for (int number = oldest_arch; number <= number_of(capability); ++number) {
+  // A GPU that is too old gets its own arch, so that the toolkit is blamed and not the op.
+  const int own = number_of(capability);
+  for (int number = std::min(oldest_arch, own); number <= own; ++number) {
     const Version older = {number / 10, number % 10};
     if (older.major == capability.major) offer({Arch::Kind::cubin, older});
     offer({Arch::Kind::ptx, older});
@@ -85,6 +90,9 @@ std::optional<std::string> why_not(const Toolkit& toolkit, const Arch& target, c
 }
 
 std::string toolkit_advice(const Arch& target, const Gpu& gpu) {
+  if (number_of(target.capability) < oldest_arch) {
+    return fmt::format("use a GPU of sm_{} or later: CUDA 12 dropped those before", oldest_arch);
+  }
   const auto first = first_release_for(target);
   int major = gpu.driver ? gpu.driver->major : first.value_or(Version{13, 0}).major;
   if (target.capability < oldest_in_cuda_13 || target.capability == thor_in_cuda_12) major = 12;
