@@ -108,6 +108,8 @@ class Machine:
             "TORCH_EXTENSIONS_DIR": self.build / "bench/torch-extensions",
             "TORCH_CUDA_ARCH_LIST": CAPABILITY,
             "TRITON_CACHE_DIR": self.scratch / "triton",
+            # torch would use ccache where it is installed, and then no first build is one.
+            "TORCH_NO_COMPILER_WRAPPER": "1",
             "THP_MEM_ALLOC_ENABLE": "1",
             "DS_ACCELERATOR": accelerator,
             # Otherwise DeepSpeed may refuse an nvcc whose minor version differs from torch's.
