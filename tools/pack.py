@@ -1,6 +1,6 @@
-"""pack.py BUILD PACK: copies what was built, with its libraries, so that it runs from any path.
+"""pack.py BUILD ARCHIVE: packs what was built, with its libraries, so that it runs from any path.
 
-PACK/build mirrors the build folder, less the LLVM worker. PACK/lib has the libraries.
+In the archive, build/ mirrors the build folder, less the LLVM worker, and lib/ has the libraries.
 """
 
 import json
@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 SIZE_LIMIT_MB = 50
@@ -41,23 +42,17 @@ def copy(source: Path, target: Path) -> Path:
     return Path(shutil.copy(source, target))
 
 
-def main(build: Path, pack: Path) -> None:
-    shutil.rmtree(pack, ignore_errors=True)
+def gather(build: Path, pack: Path) -> None:
     mirror = pack / "build"
     home = "registry/opreg"
     shutil.copytree(build / home, mirror / home, ignore=shutil.ignore_patterns(*LEFT_OUT))
-    for name in ("opreg", "meson-info/intro-buildoptions.json"):
-        copy(build / name, mirror / name)
+    options = "meson-info/intro-buildoptions.json"
+    copy(build / options, mirror / options)
 
-    binaries = {mirror / "opreg"}
+    binaries = set()
     for file in linked_files(build):
-        # A worker or the command is found by a link to it, whose copy is already there.
-        if (build / "opreg").samefile(file):
-            pass
-        elif (mirror / home / file.name).is_file():
-            binaries.add(mirror / home / file.name)
-        else:
-            binaries.add(copy(file, mirror / file.relative_to(build)))
+        worker = mirror / home / file.name
+        binaries.add(worker if worker.exists() else copy(file, mirror / file.relative_to(build)))
         for library in libraries_of(file):
             if not library.name.startswith("libopreg"):
                 binaries.add(copy(library, pack / "lib" / library.name))
@@ -70,10 +65,16 @@ def main(build: Path, pack: Path) -> None:
         output_of("patchelf", "--set-rpath", ":".join(f"$ORIGIN/{to}" for to in folders), binary)
     (pack / "commit").write_text(output_of("git", "describe", "--always", "--dirty"))
 
-    size_mb = sum(path.lstat().st_size for path in pack.rglob("*")) / 1e6
+
+def main(build: Path, archive: Path) -> None:
+    archive.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as pack:
+        gather(build, Path(pack))
+        output_of("tar", "--create", "--gzip", "--file", archive, "--directory", pack, ".")
+    size_mb = archive.stat().st_size / 1e6
     if size_mb > SIZE_LIMIT_MB:
-        sys.exit(f"{pack} has {size_mb:.0f} MB; the limit is {SIZE_LIMIT_MB}")
-    print(f"Packed {size_mb:.0f} MB into {pack}")
+        sys.exit(f"{archive} has {size_mb:.0f} MB; the limit is {SIZE_LIMIT_MB}")
+    print(f"Packed {size_mb:.0f} MB into {archive}")
 
 
 if __name__ == "__main__":
