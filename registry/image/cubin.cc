@@ -99,7 +99,8 @@ ImageFacts read_header(const Elf64_Ehdr& header) {
   }
   const std::uint32_t sm_number = (header.e_flags >> (abi == 7 ? 0 : 8)) & 0xff;
   if (sm_number < 10) fail_damaged("the cubin is for arch number {}", sm_number);
-  const bool exact = (header.e_flags & (abi == 7 ? 0x800 : 0x8)) != 0;
+  // Cubins for older archs use that bit for something else.
+  const bool exact = sm_number >= 90 && (header.e_flags & (abi == 7 ? 0x800 : 0x8)) != 0;
   return {.arch = {.capability = version_of(sm_number),
                    .suffix = exact ? Arch::Suffix::exact : Arch::Suffix::none},
           .toolkit = abi == 7 ? release_of(header.e_version) : std::nullopt,

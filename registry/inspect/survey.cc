@@ -30,6 +30,7 @@ void Survey::add(std::string_view bytes, const Progress& progress) {
     case Format::fatbin: add_fatbins(bytes, Origin::lone_file, progress); return;
     case Format::cubin:
     case Format::ptx:
+      has_kernels_ = true;
       add_image(read_gpu_image(bytes));
       end_fatbin();
       return;
@@ -53,7 +54,7 @@ void Survey::add_host_code(std::string_view bytes, const Progress& progress) {
 
   // cuFFT registers one small fatbin and keeps thousands among its data. Looking for those means
   // reading it all, so it is done only where the file would otherwise be refused.
-  if (std::ranges::none_of(tallies_, &Tally::is_refusal)) return;
+  if (!has_kernels_ || std::ranges::none_of(tallies_, &Tally::is_refusal)) return;
   Survey embedded(gpus_, allowance_);
   embedded.bytes_to_check_ = 0;
   std::size_t searched = 0;
@@ -114,7 +115,10 @@ void Survey::end_fatbin() {
 ImageFacts Survey::facts_of(const FatbinEntry& entry, Origin origin) {
   ImageFacts facts = entry.label;
   facts.relocatable = origin == Origin::unlinked_section;
-  if (facts.arch.kind == Arch::Kind::lto) return facts;
+  if (facts.arch.kind == Arch::Kind::lto) {
+    has_kernels_ = true;
+    return facts;
+  }
   const auto chosen_by_gpu_that = [&](const auto& asks) {
     return std::ranges::any_of(tallies_, [&](const Tally& tally) {
       return asks(tally.gpu()) && tally.would_choose(facts);
@@ -131,6 +135,7 @@ ImageFacts Survey::facts_of(const FatbinEntry& entry, Origin origin) {
   if (!check && chosen_by_gpu_that(needs_cubin_header)) read = peek(entry);
   facts.toolkit = read.toolkit;
   if (check || chosen_by_gpu_that(limits_parameters)) read = read_whole(entry);
+  if (!check || !read.kernels.empty() || origin != Origin::linked_section) has_kernels_ = true;
 
   // A linked cubin forgets its suffix f, and the start of one may not show its suffix a.
   read.arch.suffix = std::max(read.arch.suffix, facts.arch.suffix);
@@ -158,7 +163,7 @@ InspectedFile Survey::result(std::string path) const {
   for (const auto& [image, count] : counts_) {
     file.images.push_back({image.first, image.second, count});
   }
-  for (const Tally& tally : tallies_) file.verdicts.push_back(tally.verdict());
+  for (const Tally& tally : tallies_) file.verdicts.push_back(tally.verdict(has_kernels_));
   return file;
 }
 

@@ -55,6 +55,8 @@ class Survey {
   std::set<Version> toolkits_;
   std::size_t fatbins_ = 0;
   bool fatbin_has_image_ = false;
+  // False while all is known to be the empty code that nvcc makes of a source with no kernels.
+  bool has_kernels_ = false;
   std::vector<Tally> tallies_;
 };
 

@@ -55,14 +55,16 @@ std::string Tally::reasons() const {
   return join(reasons, "; ");
 }
 
-Verdict Tally::verdict() const {
+Verdict Tally::verdict(bool has_kernels) const {
   Verdict verdict{.gpu = gpu_,
-                  .runs = !is_refusal() || embedded_fitting_ > 0,
+                  .runs = !is_refusal() || embedded_fitting_ > 0 || !has_kernels,
                   .fitting_fatbins = fitting_,
                   .chosen = {chosen_.begin(), chosen_.end()}};
   verdict.partial = verdict.runs && fitting_ < fatbins_;
   if (!verdict.runs) {
     verdict.reason = reasons();
+  } else if (verdict.partial && !has_kernels) {
+    verdict.reason = "it defines no kernels, but holds " + reasons();
   } else if (verdict.partial) {
     const std::string embedded =
         embedded_fitting_ > 0 ? fmt::format(", and {} more among its data", embedded_fitting_) : "";

@@ -28,7 +28,8 @@ class Tally {
   // A library may keep further fatbins among its data, and load them itself.
   void add_embedded(const Tally& embedded);
 
-  Verdict verdict() const;
+  // Code with no kernels is never launched, so it need not fit.
+  Verdict verdict(bool has_kernels) const;
 
  private:
   using Reasons = std::map<Arch, std::string>;

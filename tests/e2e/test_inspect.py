@@ -17,8 +17,8 @@ LIBRARY = (SAMPLES / "nvcc13.0-sm_80.so").read_bytes()
 MULTI = (SAMPLES / "nvcc13.0-multi.fatbin").read_bytes()
 
 
-def fatbin(number, cubin):
-    entry = struct.pack("<HHIQ12xI32x", 2, 0x101, 64, len(cubin), number) + cubin
+def fatbin(number, image, kind=2):
+    entry = struct.pack("<HHIQ12xI32x", kind, 0x101, 64, len(image), number) + image
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry
 
 
@@ -153,6 +153,13 @@ def test_fatbins_among_a_librarys_data_save_it_from_refusal(inspect, host_code):
     assert (file["partial"], archs(file)) == (True, ["sm_80"])
     assert "1 more among its data" in file["reason"]
     inspect(path, "--arch", "sm_120", status=3)
+
+
+def test_a_library_with_no_kernels_is_not_refused(inspect, host_code):
+    empty = fatbin(90, b".version 8.0\n.target sm_90\n", kind=1)
+    file = inspect(host_code("wrapper", {".nv_fatbin": empty}), "--arch", "sm_80")
+    assert file["partial"] is True
+    assert "no kernels" in file["reason"]
 
 
 def test_code_that_was_never_device_linked_is_refused(inspect, host_code):

@@ -81,6 +81,13 @@ TEST(Cubins, RelocatableCodeSaysSo) {
   EXPECT_TRUE(read_gpu_image(sample("nvrtc13.0-sm_80-rdc.cubin")).relocatable);
 }
 
+// cuBLAS 12.4 has such cubins.
+TEST(Cubins, TheBitOfTheSuffixAMeansNothingBeforeSm90) {
+  const std::string bytes =
+      patched(sample("nvrtc12.4-sm_80.cubin"), offsetof(Elf64_Ehdr, e_flags), 0x3c0d3c);
+  EXPECT_EQ(read_gpu_image(bytes).arch, arch("sm_60"));
+}
+
 TEST(Cubins, AnUnknownLayoutIsNotGuessedAt) {
   EXPECT_THAT(complaint(patched(sample("nvrtc13.0-sm_90a.cubin"), EI_ABIVERSION, char{9})),
               HasSubstr("ABI version 9"));

@@ -127,7 +127,8 @@ std::string details_of(const InspectedFile& file) {
 
   for (const Verdict& verdict : file.verdicts) {
     text += fmt::format("  {} on {}", word_for(state_of(verdict)), name_of(verdict.gpu));
-    if (verdict.runs) text += fmt::format(", using {}", fmt::join(names_of(verdict.chosen), ", "));
+    if (!verdict.chosen.empty())
+      text += fmt::format(", using {}", fmt::join(names_of(verdict.chosen), ", "));
     if (!verdict.reason.empty()) text += "\n    " + printable(verdict.reason);
     text += "\n";
   }
@@ -142,8 +143,9 @@ std::string row_of(const InspectedFile& file, std::string_view container) {
   std::string note = fmt::format("{}", fmt::join(names_of(archs), " "));
   if (state == State::partial) {
     const auto least = std::ranges::min(file.verdicts, {}, &Verdict::fitting_fatbins);
-    note = fmt::format("{} of {} fatbins fit", least.fitting_fatbins, file.fatbins);
-    if (least.fitting_fatbins == 0) note += ", but code among its data does";
+    note = least.fitting_fatbins == 0
+               ? printable(least.reason)
+               : fmt::format("{} of {} fatbins fit", least.fitting_fatbins, file.fatbins);
   }
 
   std::string_view name = std::string_view(file.path).substr(container.size());
