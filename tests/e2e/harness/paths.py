@@ -14,12 +14,9 @@ NVRTC_RELEASES = {
 }
 
 
-def meson_info(topic):
-    return json.loads((BUILD / f"meson-info/intro-{topic}.json").read_text())
-
-
 def build_option(name):
-    return next(option["value"] for option in meson_info("buildoptions") if option["name"] == name)
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    return next(option["value"] for option in options if option["name"] == name)
 
 
 def user_compiler():
@@ -28,5 +25,6 @@ def user_compiler():
     sanitizers = ",".join(chosen) if isinstance(chosen, list) else chosen
     if sanitizers in ("", "none"):
         return shlex.split(os.environ.get("CXX", "g++"))
-    compiler = meson_info("compilers")["host"]["cpp"]["exelist"][-1]
+    command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"]
+    compiler = next(word for word in shlex.split(command) if not word.endswith("ccache"))
     return [compiler, f"-fsanitize={sanitizers}"]
