@@ -66,7 +66,7 @@ class Inspection {
       entries.push_back(*at);
     }
     if (error) files_.push_back({.path = path, .error = "cannot list it: " + error.message()});
-    std::sort(entries.begin(), entries.end());
+    std::ranges::sort(entries);
     for (const fs::directory_entry& entry : entries) {
       if (entry.is_symlink(error) && !leads_somewhere_new(entry.path())) continue;
       if (entry.is_directory(error)) {

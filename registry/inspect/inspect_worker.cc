@@ -41,7 +41,7 @@ class Scan {
     survey.add(file.bytes(), [&](const char* position) { file.advance_to(position); });
   }
 
-  void add_objects(Survey& survey, const Descriptor& library) {
+  static void add_objects(Survey& survey, const Descriptor& library) {
     ArchiveReader archive(library);
     while (const auto member = archive.next()) {
       if (!is_elf(member->start)) continue;

@@ -54,7 +54,7 @@ void Survey::add_host_code(std::string_view bytes, const Progress& progress) {
 
   // cuFFT registers one small fatbin and keeps thousands among its data. Looking for those means
   // reading it all, so it is done only where the file would otherwise be refused.
-  if (!has_kernels_ || std::ranges::none_of(tallies_, &Tally::is_refusal)) return;
+  if (std::ranges::none_of(tallies_, &Tally::is_refusal)) return;
   Survey embedded(gpus_, allowance_);
   embedded.bytes_to_check_ = 0;
   std::size_t searched = 0;
@@ -64,6 +64,7 @@ void Survey::add_host_code(std::string_view bytes, const Progress& progress) {
     if (searched > bytes.size()) fail_damaged("the ELF sections overlap");
     embedded.add_embedded_fatbins(elf.content(data), progress);
   }
+  if (embedded.fatbins_ > 0) has_kernels_ = true;
   for (std::size_t i = 0; i < tallies_.size(); ++i) {
     if (tallies_[i].is_refusal()) tallies_[i].add_embedded(embedded.tallies_[i]);
   }
@@ -85,7 +86,7 @@ void Survey::add_embedded_fatbins(std::string_view data, const Progress& progres
   while (!data.empty()) {
     progress(data.data());
     const auto found = search(data.substr(0, stride + fatbin_magic.size()), fatbin_magic);
-    data.remove_prefix(std::min(found, std::min(stride, data.size())));
+    data.remove_prefix(std::min({found, stride, data.size()}));
     if (!is_fatbin(data)) continue;
     const std::string_view from = data;
     try {
