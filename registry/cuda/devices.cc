@@ -9,18 +9,10 @@
 namespace opreg::cuda {
 namespace {
 
-// CUdevice_attribute. Each limit in three dimensions has three numbers in a row.
-constexpr int max_block_x = 2;
-constexpr int max_grid_x = 5;
-constexpr int capability_major = 75;
-constexpr int capability_minor = 76;
-constexpr int max_shared_bytes_opt_in = 97;
-
-int attribute(const Driver& driver, int handle, int which) {
-  int value = 0;
-  driver.get_device_attribute(&value, which, handle);
-  return value;
-}
+struct OpenGpus {
+  std::mutex mutex;
+  std::map<int, OpenGpu> by_index;
+};
 
 std::optional<int> device_of_current_context(const Driver& driver) {
   int handle = 0;
@@ -28,49 +20,58 @@ std::optional<int> device_of_current_context(const Driver& driver) {
   return handle;
 }
 
-// Retained once and never released, as loaded kernels last for the life of the process.
-struct PrimaryContexts {
-  std::mutex mutex;
-  std::map<int, Context> by_device;
-};
-
-Context primary_context(const OpenGpu& gpu) {
-  auto& contexts = per_process<PrimaryContexts>();
-  const std::scoped_lock lock(contexts.mutex);
-  Context& context = contexts.by_device[gpu.handle];
-  if (context == nullptr) gpu.driver->retain_primary_context(&context, gpu.handle);
-  return context;
-}
-
 }  // namespace
 
-LaunchLimits OpenGpu::launch_limits() const {
-  LaunchLimits limits{.shared_bytes = attribute(*driver, handle, max_shared_bytes_opt_in)};
-  for (int axis = 0; axis < 3; ++axis) {
-    limits.grid.at(axis) = attribute(*driver, handle, max_grid_x + axis);
-    limits.block.at(axis) = attribute(*driver, handle, max_block_x + axis);
-  }
-  return limits;
-}
-
-OpenGpu open_gpu(int index) {
-  std::string absence;
-  const Driver* driver = start_driver(&absence);
-  if (driver == nullptr) fail(ErrorKind::unfit, "there is no cuda:{}: {}", index, absence);
-  int count = 0;
-  driver->count_devices(&count);
-  if (index < 0 || index >= count) {
+OpenGpu::OpenGpu(const Driver& started, int index) : driver(&started) {
+  if (const int code = driver->get_device.attempt(&handle, index); code != 0) {
+    int count = 0;
+    driver->count_devices(&count);
+    if (index >= 0 && index < count) fail_with_code("cuDeviceGet", code);
     fail(ErrorKind::unfit, "there is no cuda:{}: {} visible", index,
          count == 1 ? "only cuda:0 is" : fmt::format("{} GPUs are", count));
   }
-
-  int handle = 0;
-  driver->get_device(&handle, index);
   std::array<char, 256> name{};
   driver->get_device_name(name.data(), name.size() - 1, handle);
-  const Version capability = {attribute(*driver, handle, capability_major),
-                              attribute(*driver, handle, capability_minor)};
-  return {driver, handle, {index, name.data(), {capability, driver->version()}}};
+  const Version capability = {attribute(DeviceAttribute::compute_capability_major),
+                              attribute(DeviceAttribute::compute_capability_minor)};
+  device = {index, name.data(), {capability, driver->version()}};
+}
+
+int OpenGpu::attribute(DeviceAttribute which) const {
+  int value = 0;
+  driver->get_device_attribute(&value, which, handle);
+  return value;
+}
+
+opreg_gpu_facts OpenGpu::facts() const {
+  return facts_.get([&]() -> opreg_gpu_facts {
+    using enum DeviceAttribute;
+    return {.capability = device.gpu.capability.major * 10 + device.gpu.capability.minor,
+            .multiprocessors = attribute(multiprocessor_count),
+            .threads_per_multiprocessor = attribute(max_threads_per_multiprocessor),
+            .shared_bytes_per_multiprocessor = attribute(max_shared_memory_per_multiprocessor),
+            .shared_bytes_per_block = attribute(max_shared_memory_per_block_optin),
+            .l2_bytes = attribute(l2_cache_size),
+            .has_clusters = attribute(cluster_launch) != 0,
+            .has_cooperative_launch = attribute(cooperative_launch) != 0};
+  });
+}
+
+Context OpenGpu::primary_context() const {
+  return primary_context_.get([&] {
+    Context context = nullptr;
+    driver->retain_primary_context(&context, handle);
+    return context;
+  });
+}
+
+const OpenGpu& open_gpu(int index) {
+  std::string absence;
+  const Driver* driver = start_driver(&absence);
+  if (driver == nullptr) fail(ErrorKind::unfit, "there is no cuda:{}: {}", index, absence);
+  auto& gpus = per_process<OpenGpus>();
+  const std::scoped_lock lock(gpus.mutex);
+  return gpus.by_index.try_emplace(index, *driver, index).first->second;
 }
 
 std::optional<int> current_gpu() {
@@ -81,7 +82,7 @@ std::optional<int> current_gpu() {
 
 ContextScope::ContextScope(const OpenGpu& gpu) {
   if (device_of_current_context(*gpu.driver) == gpu.handle) return;
-  gpu.driver->push_context(primary_context(gpu));
+  gpu.driver->push_context(gpu.primary_context());
   pushed_on_ = gpu.driver;
 }
 

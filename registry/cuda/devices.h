@@ -1,32 +1,38 @@
 #pragma once
 
+#include <opreg/abi.h>
 #include <opreg/machine.h>
 
-#include <array>
 #include <optional>
 
 #include "registry/cuda/driver.h"
+#include "registry/cuda/remembered.h"
 
 // These start the driver in this process.
 namespace opreg::cuda {
 
-struct LaunchLimits {
-  std::array<int, 3> grid{};
-  std::array<int, 3> block{};
-  int shared_bytes = 0;
-};
-
 // A visible GPU. Opening one makes no context on it.
-struct OpenGpu {
+class OpenGpu {
+ public:
+  OpenGpu(const Driver& started, int index);
+
+  opreg_gpu_facts facts() const;
+  // Retained and never released, as loaded kernels last for the life of the process.
+  Context primary_context() const;
+
   const Driver* driver;
-  int handle;
+  int handle = 0;
   GpuDevice device;
 
-  LaunchLimits launch_limits() const;
+ private:
+  int attribute(DeviceAttribute which) const;
+
+  Remembered<opreg_gpu_facts> facts_;
+  Remembered<Context> primary_context_;
 };
 
-// Throws, with the reason, where there is no such GPU.
-OpenGpu open_gpu(int index);
+// Valid until the process ends. Throws, with the reason, where there is no such GPU.
+const OpenGpu& open_gpu(int index);
 
 // The GPU of this thread's context, else GPU 0. Nothing where no GPU is visible.
 std::optional<int> current_gpu();

@@ -51,8 +51,11 @@ constexpr auto known_codes = std::to_array<KnownCode>({
     {701, "LAUNCH_OUT_OF_RESOURCES", "too many resources requested for launch",
      "use a smaller block"},
     {710, "ASSERT", "a device-side assert triggered", earlier_kernel},
+    {715, "ILLEGAL_INSTRUCTION", "a kernel ran an illegal instruction", earlier_kernel},
     {716, "MISALIGNED_ADDRESS", "a kernel used a misaligned address", earlier_kernel},
     {719, "LAUNCH_FAILED", "unspecified launch failure", earlier_kernel},
+    {720, "COOPERATIVE_LAUNCH_TOO_LARGE", "the blocks cannot all be on the GPU at once",
+     "use a smaller grid"},
     {801, "NOT_SUPPORTED", "this GPU or driver does not support the operation", "", unfit},
     {802, "SYSTEM_NOT_READY", "the system is not yet initialized",
      "start nvidia-fabricmanager, of the same version as the driver", unfit},
@@ -60,6 +63,11 @@ constexpr auto known_codes = std::to_array<KnownCode>({
      "reboot after a driver upgrade; in a container, remove its own copy of libcuda", unfit},
     {804, "COMPAT_NOT_SUPPORTED_ON_DEVICE", "this GPU cannot use a forward-compatibility libcuda",
      "take the cuda/compat folder off the library path, or upgrade the driver", unfit},
+    {900, "STREAM_CAPTURE_UNSUPPORTED", "this cannot be done while a graph is being captured"},
+    {901, "STREAM_CAPTURE_INVALIDATED", "an earlier error has spoiled the graph's capture"},
+    {906, "STREAM_CAPTURE_IMPLICIT", "the default stream was used while a graph is being captured",
+     "pass the stream that is capturing"},
+    {912, "INVALID_CLUSTER_SIZE", "the GPU cannot run a cluster of this size"},
     {999, "UNKNOWN", "the driver gives no reason", "see dmesg; reloading nvidia_uvm often helps"},
 });
 

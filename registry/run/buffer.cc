@@ -21,7 +21,7 @@ Tensor without_memory(DType dtype, const Extents& shape, Device device = {}) {
 // Then waits for the default stream: a copy or a fill may return before it has reached the GPU.
 template <class Work>
 void on_gpu(Device device, const Work& work) {
-  const cuda::OpenGpu gpu = cuda::open_gpu(device.index);
+  const cuda::OpenGpu& gpu = cuda::open_gpu(device.index);
   const cuda::ContextScope context(gpu);
   work(*gpu.driver);
   gpu.driver->synchronize(nullptr);

@@ -1,7 +1,9 @@
 #include "registry/run/host_call.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <mutex>
 #include <vector>
@@ -19,7 +21,7 @@ class HostCall : public opreg_call {
  public:
   HostCall(const LoadedFunction& function, const opreg_host& services, void* call_stream)
       : opreg_call{&services, static_cast<std::int32_t>(function.op->device.kind),
-                   function.op->device.index, call_stream},
+                   function.op->device.index, call_stream, function.op->target.c_str()},
         function_(function),
         op_(*function.op) {}
 
@@ -37,16 +39,18 @@ class HostCall : public opreg_call {
   }
 
   // Host code is built without exceptions, so none may pass through it.
-  template <class Service>
-  static void guarded(opreg_call* raw, const Service& service) noexcept {
+  template <class Service, class Answer = std::invoke_result_t<Service, HostCall&>>
+  static Answer guarded(opreg_call* raw, const Service& service) noexcept {
     auto& call = *static_cast<HostCall*>(raw);
-    if (call.failed_) return;
     try {
-      service(call);
+      if (!call.failed_) return service(call);
     } catch (...) {
       if (!call.failed_.exchange(true)) call.error_ = std::current_exception();
     }
+    return Answer();
   }
+
+  const LoadedOp& op() const { return op_; }
 
   void throw_failure() const {
     if (failed_) std::rethrow_exception(error_);
@@ -62,9 +66,28 @@ class HostCall : public opreg_call {
       fail_run(fmt::format("its arguments for {} differ in number or size from the parameters",
                            kernel.name));
     }
-    const auto extent = [](const std::uint32_t* xyz) { return Dim3(xyz[0], xyz[1], xyz[2]); };
-    kernel.launch({extent(request.grid), extent(request.block), request.shared_bytes, stream},
-                  request.arguments);
+    kernel.launch(config_of(request), request.arguments);
+  }
+
+  LaunchConfig config_of(const opreg_launch& request) const {
+    const auto extent = [](const std::int64_t* xyz) { return Dim3(xyz[0], xyz[1], xyz[2]); };
+    return {.grid = extent(request.grid),
+            .block = extent(request.block),
+            .shared = static_cast<std::size_t>(request.shared_bytes),
+            .stream = stream,
+            .cluster = extent(request.cluster),
+            .cooperative = request.cooperative,
+            .dependent = request.dependent};
+  }
+
+  TensorMap map_of(const opreg_tensor& tensor, const opreg_tensor_map_config& config) const {
+    const Extents box(std::span(config.box, std::ranges::find(config.box, 0)));
+    try {
+      return tensor_map(Tensor::from_dlpack(&tensor),
+                        {box, config.swizzle, config.l2_promotion, config.nan_fill});
+    } catch (const Error& error) {
+      fail(error.kind(), "{}.{}: {}", op_.manifest->name, function_.spec->name, error.what());
+    }
   }
 
   void* allocate(std::size_t bytes) {
@@ -109,17 +132,76 @@ void loop_service(opreg_call* raw, std::int64_t count, std::int64_t grain,
 }
 
 void* scratch_service(opreg_call* raw, std::size_t bytes) {
-  void* memory = nullptr;
-  HostCall::guarded(raw, [&](HostCall& call) { memory = call.allocate(bytes); });
-  return memory;
+  return HostCall::guarded(raw, [&](HostCall& call) { return call.allocate(bytes); });
 }
 
 void fail_service(opreg_call* raw, const char* argument, const char* message) {
   HostCall::guarded(raw, [&](HostCall& call) { call.report(argument, message); });
 }
 
-constexpr opreg_host services = {OPREG_ABI_VERSION, launch_service, loop_service, scratch_service,
-                                 fail_service};
+bool has_kernel_service(opreg_call* raw, const char* name) {
+  return HostCall::guarded(raw,
+                           [&](HostCall& call) { return call.op().find_kernel(name) != nullptr; });
+}
+
+void* native_kernel_service(opreg_call* raw, const char* name) {
+  return HostCall::guarded(raw, [&](HostCall& call) { return call.op().kernel(name).native(); });
+}
+
+GpuFacts facts_service(opreg_call* raw) {
+  return HostCall::guarded(raw, [&](HostCall& call) { return gpu_facts(call.op().device); });
+}
+
+Occupancy occupancy_service(opreg_call* raw, const opreg_launch* request) {
+  return HostCall::guarded(raw, [&](HostCall& call) {
+    return call.op().kernel(request->kernel).occupancy(call.config_of(*request));
+  });
+}
+
+void tensor_map_service(opreg_call* raw, void* map, const opreg_tensor* tensor,
+                        const opreg_tensor_map_config* config) {
+  HostCall::guarded(raw, [&](HostCall& call) {
+    const TensorMap encoded = call.map_of(*tensor, *config);
+    std::memcpy(map, &encoded, sizeof encoded);
+  });
+}
+
+void* symbol_service(opreg_call* raw, const char* name, std::size_t* bytes) {
+  return HostCall::guarded(raw, [&](HostCall& call) {
+    const Symbol symbol = Op(call.op()).symbol(name);
+    *bytes = symbol.size();
+    return symbol.address();
+  });
+}
+
+void write_service(opreg_call* raw, const char* name, std::size_t offset, const void* from,
+                   std::size_t bytes) {
+  HostCall::guarded(raw, [&](HostCall& call) {
+    Op(call.op()).symbol(name).write({static_cast<const std::byte*>(from), bytes}, call.stream,
+                                     offset);
+  });
+}
+
+void read_service(opreg_call* raw, const char* name, std::size_t offset, void* to,
+                  std::size_t bytes) {
+  HostCall::guarded(raw, [&](HostCall& call) {
+    Op(call.op()).symbol(name).read({static_cast<std::byte*>(to), bytes}, call.stream, offset);
+  });
+}
+
+constexpr opreg_host services = {.version = OPREG_ABI_VERSION,
+                                 .launch = launch_service,
+                                 .parallel_for = loop_service,
+                                 .scratch = scratch_service,
+                                 .fail = fail_service,
+                                 .has_kernel = has_kernel_service,
+                                 .native_kernel = native_kernel_service,
+                                 .gpu_facts = facts_service,
+                                 .occupancy = occupancy_service,
+                                 .tensor_map = tensor_map_service,
+                                 .symbol = symbol_service,
+                                 .write_symbol = write_service,
+                                 .read_symbol = read_service};
 
 }  // namespace
 

@@ -1,5 +1,4 @@
-#include <vector>
-
+#include "registry/run/kernel_limits.h"
 #include "registry/run/loaded_op.h"
 #include "registry/run/stack_arena.h"
 #include "support/fail.h"
@@ -8,52 +7,62 @@
 namespace opreg {
 namespace {
 
-[[noreturn]] void refuse(const LoadedKernel& kernel, const std::string& problem) {
+[[noreturn]] void refuse(const LoadedKernel& kernel, std::string_view problem) {
   fail(ErrorKind::invalid, "{}: kernel {}: {}", kernel.op->manifest->name, kernel.name, problem);
 }
 
-void check_extent(const LoadedKernel& kernel, std::string_view what, const Dim3& extent,
-                  std::int64_t least, const std::array<int, 3>& most) {
-  const std::array sizes = {extent.x, extent.y, extent.z};
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes[axis] >= least && sizes[axis] <= most[axis]) continue;
-    refuse(kernel, fmt::format("{}.{} is {}, and {} takes {} to {}", what, "xyz"[axis], sizes[axis],
-                               to_string(kernel.op->device), least, most[axis]));
+// Runs the work in a context on the kernel's GPU, and names the kernel in what it throws.
+template <class Work>
+auto on_its_gpu(const LoadedKernel& kernel, const Work& work) {
+  const LoadedOp& op = *kernel.op;
+  try {
+    const cuda::ContextScope context(*op.gpu);
+    return work(*op.gpu->driver);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::invalid) refuse(kernel, error.what());
+    fail(error.kind(), "{}: kernel {} on {}: {}", op.manifest->name, kernel.name,
+         to_string(op.device), error.what());
   }
 }
 
-void check_limits(const LoadedKernel& kernel, const LaunchConfig& config) {
-  check_extent(kernel, "grid", config.grid, 0, kernel.op->limits.grid);
-  check_extent(kernel, "block", config.block, 1, kernel.op->limits.block);
-  const std::int64_t threads = config.block.x * config.block.y * config.block.z;
-  if (threads > kernel.max_threads) {
-    refuse(kernel, fmt::format("the block has {} threads, and this kernel takes {} at most",
-                               threads, kernel.max_threads));
-  }
-  if (std::cmp_greater(config.shared, kernel.max_shared_bytes)) {
-    refuse(kernel,
-           fmt::format("shared is {} bytes, and this kernel has room for {} on {}", config.shared,
-                       kernel.max_shared_bytes, to_string(kernel.op->device)));
-  }
+void launch_extended(const LoadedKernel& kernel, const LaunchConfig& config,
+                     const std::optional<Dim3>& cluster, const void* const* arguments) {
+  using Id = cuda::LaunchAttributeId;
+  std::array<cuda::LaunchAttribute, 3> attributes{};
+  unsigned count = 0;
+  if (cluster) attributes[count++] = cluster_attribute(*cluster);
+  if (config.cooperative) attributes[count++] = {Id::cooperative, {1}};
+  if (config.dependent) attributes[count++] = {Id::programmatic_stream_serialization, {1}};
+  const cuda::ExtendedLaunch launch = {
+      narrow(config.grid), narrow(config.block), static_cast<unsigned>(config.shared),
+      config.stream,       attributes.data(),    count};
+  kernel.op->gpu->driver->launch_extended(&launch, kernel.handle, arguments, nullptr);
 }
 
 }  // namespace
 
 void LoadedKernel::launch(const LaunchConfig& config, const void* const* arguments) const {
-  check_limits(*this, config);
-  const auto& [grid, block, shared, stream] = config;
-  // No blocks is what an empty tensor comes to.
-  if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
+  on_its_gpu(*this, [&](const cuda::Driver& driver) {
+    const std::optional<Dim3> cluster = check_launch(*this, config);
+    const Dim3& grid = config.grid;
+    const Dim3& block = config.block;
+    // No blocks is what an empty tensor comes to.
+    if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
+    if (cluster || config.cooperative || config.dependent) {
+      return launch_extended(*this, config, cluster, arguments);
+    }
+    driver.launch(handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, config.shared,
+                  config.stream, arguments, nullptr);
+  });
+}
 
-  const cuda::OpenGpu& gpu = op->gpu.value();
-  try {
-    const cuda::ContextScope context(gpu);
-    gpu.driver->launch(handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
-                       arguments, nullptr);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: kernel {} on {}: {}", op->manifest->name, name, to_string(op->device),
-         error.what());
-  }
+Occupancy LoadedKernel::occupancy(const LaunchConfig& config) const {
+  return on_its_gpu(*this, [&](const cuda::Driver&) { return occupancy_of(*this, config); });
+}
+
+void* LoadedKernel::native() const {
+  on_its_gpu(*this, [&](const cuda::Driver&) { limits_of(*this); });
+  return handle;
 }
 
 void Kernel::launch_with(const LaunchConfig& config,
@@ -80,5 +89,8 @@ void Kernel::launch_with(const LaunchConfig& config,
   }
   loaded_->launch(config, addresses.data());
 }
+
+Occupancy Kernel::occupancy(const LaunchConfig& config) const { return loaded_->occupancy(config); }
+void* Kernel::native() const { return loaded_->native(); }
 
 }  // namespace opreg

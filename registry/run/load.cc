@@ -8,11 +8,6 @@
 namespace opreg {
 namespace {
 
-// CUfunction_attribute
-constexpr int max_threads_per_block = 0;
-constexpr int static_shared_bytes = 1;
-constexpr int max_dynamic_shared_bytes = 8;
-
 LoadedKernel load_kernel(const LoadedOp& op, const cuda::OpenGpu& gpu, cuda::Library library,
                          const KernelSymbol& symbol) {
   const cuda::Driver& driver = *gpu.driver;
@@ -20,39 +15,32 @@ LoadedKernel load_kernel(const LoadedOp& op, const cuda::OpenGpu& gpu, cuda::Lib
   driver.get_kernel(&kernel.handle, library, symbol.symbol.c_str());
   // The driver loads lazily. Asking for the function brings its errors, and its compiling of PTX,
   // forward from the first launch.
-  void* function = nullptr;
+  cuda::FunctionHandle function = nullptr;
   driver.get_kernel_function(&function, kernel.handle);
-
-  int static_bytes = 0;
-  driver.get_kernel_attribute(&kernel.max_threads, max_threads_per_block, kernel.handle,
-                              gpu.handle);
-  driver.get_kernel_attribute(&static_bytes, static_shared_bytes, kernel.handle, gpu.handle);
-  kernel.max_shared_bytes = op.limits.shared_bytes - static_bytes;
-  driver.set_kernel_attribute(max_dynamic_shared_bytes, kernel.max_shared_bytes, kernel.handle,
-                              gpu.handle);
   for (const KernelParameter& each : symbol.parameters) kernel.parameters.emplace_back(each);
   return kernel;
 }
 
-void load_kernels(LoadedOp& op, const cuda::OpenGpu& gpu, const Code& code) {
+void load_kernels(LoadedOp& op, const cuda::OpenGpu& gpu, Code code) {
   const cuda::ContextScope context(gpu);
-  op.limits = gpu.launch_limits();
-  std::vector<cuda::Library> libraries;
+  std::vector<Symbols::Image> loaded;
   try {
-    for (const BuiltImage& image : code.images) {
+    for (BuiltImage& image : code.images) {
       cuda::Library library = nullptr;
       gpu.driver->load_library(&library, image.bytes.c_str(), nullptr, nullptr, 0, nullptr, nullptr,
                                0);
-      libraries.push_back(library);
+      loaded.push_back({library, std::move(image.bytes)});
       for (const KernelSymbol& symbol : image.kernels) {
         op.kernels.push_back(load_kernel(op, gpu, library, symbol));
       }
     }
   } catch (const Error& error) {
-    for (const cuda::Library library : libraries) gpu.driver->unload_library.attempt(library);
+    for (const Symbols::Image& image : loaded) gpu.driver->unload_library.attempt(image.library);
     fail(error.kind(), "{}'s {} does not load on {}: {}", op.manifest->name,
          describe_target(code.target), to_string(gpu.device), error.what());
   }
+  op.built_for = parse_archs(code.target).front().capability;
+  op.symbols = std::make_unique<Symbols>(std::move(loaded));
 }
 
 void load_functions(LoadedOp& op, const Code& code) {
@@ -91,12 +79,12 @@ std::unique_ptr<LoadedOp> load_afresh(std::shared_ptr<const Manifest> manifest, 
   std::optional<Code> device_code;
   std::optional<Code> host_code;
   if (device.is_gpu()) {
-    op->gpu = cuda::open_gpu(device.index);
+    op->gpu = &cuda::open_gpu(device.index);
     device_code = resolve(Part::device_code(spec), Destination::of(op->gpu->device));
   }
   if (spec.host) host_code = resolve(Part::host_code(spec), Destination::of(cpu_level()));
 
-  if (device_code && op->gpu) load_kernels(*op, *op->gpu, *device_code);
+  if (device_code) load_kernels(*op, *op->gpu, std::move(*device_code));
   if (host_code) load_functions(*op, *host_code);
   return op;
 }

@@ -8,22 +8,11 @@
 #include <vector>
 
 #include "registry/cuda/devices.h"
-#include "registry/run/parameters.h"
+#include "registry/run/kernel.h"
+#include "registry/run/symbols.h"
 
 // What the public handles point to. None of it changes or goes away once a load has returned.
 namespace opreg {
-
-struct LoadedKernel {
-  const LoadedOp* op;
-  std::string name;
-  cuda::KernelHandle handle;
-  std::vector<Parameter> parameters;
-  int max_threads;
-  int max_shared_bytes;  // of dynamic shared memory
-
-  // Checks the launch against the limits. The arguments are the caller's to check.
-  void launch(const LaunchConfig& config, const void* const* arguments) const;
-};
 
 struct LoadedFunction {
   const LoadedOp* op;
@@ -38,11 +27,13 @@ struct LoadedOp {
   std::string target;
   Outcome outcome = Outcome::cached;
 
-  std::optional<cuda::OpenGpu> gpu;
-  cuda::LaunchLimits limits;
+  const cuda::OpenGpu* gpu = nullptr;
+  Version built_for;  // the capability in the target
+  std::unique_ptr<Symbols> symbols;
   std::vector<LoadedKernel> kernels;
   std::vector<LoadedFunction> functions;
 
+  const LoadedKernel* find_kernel(std::string_view name) const;
   const LoadedKernel& kernel(std::string_view name) const;
   const LoadedFunction& function(std::string_view name) const;
   // The same op on another device, loaded now if it is not yet.

@@ -102,13 +102,17 @@ const LoadedOp& LoadedOp::on(Device other) const {
   return op != nullptr ? *op : loaded.load(loaded_as, other, manifest);
 }
 
-const LoadedKernel& LoadedOp::kernel(std::string_view name) const {
+const LoadedKernel* LoadedOp::find_kernel(std::string_view name) const {
   auto found = std::ranges::find(kernels, name, &LoadedKernel::name);
   if (found == kernels.end()) {
     found = std::ranges::find(kernels, without_blanks(std::string(name)),
                               [](const LoadedKernel& each) { return without_blanks(each.name); });
   }
-  if (found != kernels.end()) return *found;
+  return found != kernels.end() ? &*found : nullptr;
+}
+
+const LoadedKernel& LoadedOp::kernel(std::string_view name) const {
+  if (const LoadedKernel* found = find_kernel(name)) return *found;
   if (!device.is_gpu() && manifest->cuda) {
     fail(ErrorKind::unfit, "{} is loaded for the CPU, and kernels run only on a GPU",
          manifest->name);

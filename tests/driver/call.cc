@@ -91,9 +91,12 @@ Call& Call::note(const char* key, const std::string& text) {
 }
 
 Call& Call::note(const char* key, std::initializer_list<unsigned> numbers) {
-  if (!is_logged()) return *this;
+  return is_logged() ? note_list(key, {numbers.begin(), numbers.end()}) : *this;
+}
+
+Call& Call::note_list(const char* key, const std::vector<std::uint64_t>& numbers) {
   std::string list;
-  for (const unsigned number : numbers) list += (list.empty() ? "" : ",") + std::to_string(number);
+  for (const auto number : numbers) list += (list.empty() ? "" : ",") + std::to_string(number);
   return note_json(key, "[" + list + "]");
 }
 

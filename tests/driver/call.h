@@ -51,6 +51,7 @@ class Call {
   Call& note(const char* key, const void* handle);
   Call& note(const char* key, const std::string& text);
   Call& note(const char* key, std::initializer_list<unsigned> numbers);
+  Call& note_list(const char* key, const std::vector<std::uint64_t>& numbers);
   Call& note_bytes(const char* key, const std::vector<std::string_view>& values);
 
  private:

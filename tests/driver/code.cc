@@ -41,6 +41,12 @@ void read_kernel_info(std::string_view section, Entry& entry, Code& code) {
       entry.max_threads = at<int>(value) * at<int>(value, 4) * at<int>(value, 8);
     } else if (attribute == 0x37) {
       code.release = at<int>(value);
+    } else if (attribute == 0x3d) {
+      entry.cluster = at<Triple>(value);
+    } else if (attribute == 0x3e) {
+      entry.needs_cluster = true;
+    } else if (attribute == 0x3f) {
+      entry.max_cluster = at<int>(value);
     }
   });
 }
@@ -77,9 +83,10 @@ std::vector<Code> read_cubin(const char* image) {
     } else if (section.sh_type == SHT_SYMTAB) {
       for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(Elf64_Sym)) {
         const auto symbol = at<Elf64_Sym>(&bytes[offset]);
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & 0x10) != 0) {
-          kernels.emplace_back(image + section_at(section.sh_link).sh_offset + symbol.st_name);
-        }
+        const char* label = image + section_at(section.sh_link).sh_offset + symbol.st_name;
+        const int type = ELF64_ST_TYPE(symbol.st_info);
+        if (type == STT_FUNC && (symbol.st_other & 0x10) != 0) kernels.emplace_back(label);
+        if (type == STT_OBJECT) code.variables[label] = symbol.st_size;
       }
     }
   }
@@ -99,6 +106,27 @@ std::size_t declared_size(const std::string& line) {
   return bits / 8 * count;
 }
 
+// The last word of a declaration, less any bounds or value.
+std::string declared_name(const std::string& line) {
+  std::istringstream words(line.substr(0, line.find_first_of("[=;")));
+  std::string name;
+  for (std::string word; words >> word;) name = word;
+  return name;
+}
+
+void read_directive(const std::string& line, Entry& entry) {
+  auto& [width, height, depth] = entry.cluster;
+  int x = 0;
+  int y = 1;
+  int z = 1;
+  if (line.starts_with(".shared")) entry.static_shared += static_cast<int>(declared_size(line));
+  if (line.starts_with(".explicitcluster")) entry.needs_cluster = true;
+  if (std::sscanf(line.c_str(), ".maxntid %d, %d, %d", &x, &y, &z) >= 1)
+    entry.max_threads = x * y * z;
+  std::sscanf(line.c_str(), ".reqnctapercluster %u, %u, %u", &width, &height, &depth);
+  std::sscanf(line.c_str(), ".maxclusterrank %d", &entry.max_cluster);
+}
+
 // It reads PTX as NVIDIA's compilers lay it out, one directive to a line.
 std::vector<Code> read_ptx(const char* text) {
   Code code;
@@ -108,8 +136,7 @@ std::vector<Code> read_ptx(const char* text) {
   std::istringstream lines(text);
   for (std::string line; std::getline(lines >> std::ws, line);) {
     int x = 0;
-    int y = 1;
-    int z = 1;
+    int y = 0;
     if (line.starts_with("//")) continue;
     if (std::sscanf(line.c_str(), ".version %d.%d", &x, &y) == 2) {
       code.release = x * 10 + y;
@@ -121,16 +148,16 @@ std::vector<Code> read_ptx(const char* text) {
       in_signature = true;
     } else if (line.find(".func ") != std::string::npos) {
       entry = nullptr;
+    } else if (line.starts_with(".global") || line.starts_with(".const")) {
+      code.variables[declared_name(line)] = declared_size(line);
     } else if (entry == nullptr) {
       continue;
     } else if (line.starts_with("{")) {
       in_signature = false;
     } else if (in_signature && line.starts_with(".param")) {
       entry->parameter_sizes.push_back(declared_size(line));
-    } else if (line.starts_with(".shared")) {
-      entry->static_shared += static_cast<int>(declared_size(line));
-    } else if (std::sscanf(line.c_str(), ".maxntid %d, %d, %d", &x, &y, &z) >= 1) {
-      entry->max_threads = x * y * z;
+    } else {
+      read_directive(line, *entry);
     }
   }
   if (code.release == 0 || code.sm == 0) return {};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -12,10 +14,15 @@
 // with opreg's, so that one mistake cannot make the two agree.
 namespace test_driver {
 
+using Triple = std::array<unsigned, 3>;
+
 struct Entry {
   std::vector<std::size_t> parameter_sizes;
   int max_threads = thread_limit;
   int static_shared = 0;
+  bool needs_cluster = false;
+  Triple cluster{};  // the size that it requires, or zeros
+  int max_cluster = INT_MAX;
 };
 
 // One cubin or PTX module.
@@ -26,6 +33,7 @@ struct Code {
   int release = 0;  // major * 10 + minor: of the toolkit for a cubin, of the ISA for PTX
   bool relocatable = false;
   std::map<std::string, Entry> entries;
+  std::map<std::string, std::size_t> variables;  // their sizes
 
   std::string arch() const;
 };

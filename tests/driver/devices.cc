@@ -26,13 +26,16 @@ std::optional<int> attribute_of(const Gpu& gpu, int attribute) {
     case 8: return default_shared_limit;        // MAX_SHARED_MEMORY_PER_BLOCK
     case 10: return 32;                         // WARP_SIZE
     case 12: return 65536;                      // MAX_REGISTERS_PER_BLOCK
-    case 16: return 108;                        // MULTIPROCESSOR_COUNT
-    case 39: return 2048;                       // MAX_THREADS_PER_MULTIPROCESSOR
+    case 16: return multiprocessors;            // MULTIPROCESSOR_COUNT
+    case 38: return 40 << 20;                   // L2_CACHE_SIZE
+    case 39: return resident_threads;           // MAX_THREADS_PER_MULTIPROCESSOR
     case 75: return gpu.sm / 10;                // COMPUTE_CAPABILITY_MAJOR
     case 76: return gpu.sm % 10;                // COMPUTE_CAPABILITY_MINOR
     case 81: return gpu.shared_limit() + 1024;  // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
+    case 95: return 1;                          // COOPERATIVE_LAUNCH
     case 97: return gpu.shared_limit();         // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
     case 115: return 1;                         // MEMORY_POOLS_SUPPORTED
+    case 120: return gpu.sm >= 90;              // CLUSTER_LAUNCH
     default: return std::nullopt;
   }
 }

@@ -1,24 +1,18 @@
-// Libraries, kernels and launches. Loading is lazy: an image is judged only when a kernel of it is
-// wanted on a device. A launch is checked and logged, and computes nothing.
+// Libraries, their kernels and their variables. Loading is lazy: an image is judged only when a
+// part of it is wanted on a device.
+#include "kernels.h"
+
 #include <algorithm>
-#include <climits>
 #include <memory>
 #include <tuple>
 
-#include "call.h"
-#include "code.h"
+#include "allocation.h"
 
 namespace test_driver {
 
-// Both a CUkernel and a CUfunction.
-struct Kernel {
-  const std::vector<Code>* library;
-  std::string name;
-  std::map<const Gpu*, int> dynamic_shared_limits;
-};
-
 struct Library {
   std::vector<Code> code;
+  std::map<std::pair<const Gpu*, std::string>, char*> variables;
 };
 
 namespace {
@@ -29,6 +23,9 @@ using enum Call::Needs;
 constexpr int max_threads_per_block = 0;
 constexpr int shared_size_bytes = 1;
 constexpr int max_dynamic_shared_size_bytes = 8;
+constexpr int cluster_size_must_be_set = 10;
+constexpr int required_cluster_width = 11;  // then its height and its depth
+constexpr int non_portable_cluster_size_allowed = 14;
 
 // What is loaded, by handle, so that a stale or made-up handle is an error and not a crash.
 template <class T>
@@ -45,19 +42,24 @@ T* keep(T object) {
   return handle;
 }
 
-// Runs `body` on the kernel's entry in the best code for the GPU: a cubin before PTX, then the
-// newest arch.
-template <class Body>
-Result on_entry(Call& call, const Kernel* kernel, Gpu* gpu, const Body& body) {
+// A cubin before PTX, then the newest arch.
+const Code& best_for(const std::vector<Code>& library, const Gpu& gpu) {
+  return *std::ranges::max_element(library, {}, [&](const Code& code) {
+    const Result verdict = verdict_on(code, gpu);
+    return std::tuple(verdict == success, verdict == unsupported_ptx_version, !code.is_ptx,
+                      code.sm);
+  });
+}
+
+}  // namespace
+
+Result on_entry(Call& call, const Kernel* kernel, Gpu* gpu,
+                const std::function<Result(const Entry&)>& body) {
   if (!live<Kernel>().contains(kernel)) return invalid_handle;
   call.note("kernel", kernel->name);
   if (call.concerns(gpu) == nullptr) return invalid_device;
 
-  const Code& best = *std::ranges::max_element(*kernel->library, {}, [&](const Code& code) {
-    const Result verdict = verdict_on(code, *gpu);
-    return std::tuple(verdict == success, verdict == unsupported_ptx_version, !code.is_ptx,
-                      code.sm);
-  });
+  const Code& best = best_for(*kernel->library, *gpu);
   if (call.is_logged()) call.note("arch", best.arch());
   const Result verdict = verdict_on(best, *gpu);
   if (verdict == invalid_ptx && kernel->library->size() > 1) return no_binary_for_gpu;
@@ -65,16 +67,6 @@ Result on_entry(Call& call, const Kernel* kernel, Gpu* gpu, const Body& body) {
   const auto entry = best.entries.find(kernel->name);
   return entry != best.entries.end() ? body(entry->second) : not_found;
 }
-
-int dynamic_shared_limit(const Kernel& kernel, const Entry& entry, const Gpu* gpu) {
-  const auto set = kernel.dynamic_shared_limits.find(gpu);
-  return set != kernel.dynamic_shared_limits.end() ? set->second
-                                                   : default_shared_limit - entry.static_shared;
-}
-
-bool is_within(unsigned count, unsigned limit) { return count >= 1 && count <= limit; }
-
-}  // namespace
 
 DRIVER_API cuLibraryLoadData(Library** library, const char* image, void* /*jit_options*/,
                              void** /*jit_values*/, unsigned /*jit_count*/, void* /*options*/,
@@ -116,6 +108,22 @@ DRIVER_API cuLibraryGetKernel(Kernel** kernel, Library* library, const char* nam
   });
 }
 
+// Variables start as zeros, whatever the source gives them.
+DRIVER_API cuLibraryGetGlobal(char** address, std::size_t* bytes, Library* library,
+                              const char* name) {
+  return Call("cuLibraryGetGlobal", context).note("symbol", std::string(name)).run([&] {
+    if (!live<Library>().contains(library)) return invalid_handle;
+    const Code& best = best_for(library->code, *current_gpu());
+    if (const Result verdict = verdict_on(best, *current_gpu()); verdict != success) return verdict;
+    if (!best.variables.contains(name)) return not_found;
+    *bytes = best.variables.at(name);
+    char*& memory = library->variables[{current_gpu(), name}];
+    if (memory == nullptr) std::fill_n(memory = new_allocation(*bytes), *bytes, 0);
+    *address = memory;
+    return success;
+  });
+}
+
 DRIVER_API cuKernelGetFunction(Kernel** function, Kernel* kernel) {
   Call call("cuKernelGetFunction", context);
   return call.run([&] {
@@ -134,7 +142,13 @@ DRIVER_API cuKernelGetAttribute(int* value, int attribute, Kernel* kernel, int d
         case max_threads_per_block: *value = entry.max_threads; return success;
         case shared_size_bytes: *value = entry.static_shared; return success;
         case max_dynamic_shared_size_bytes:
-          *value = dynamic_shared_limit(*kernel, entry, gpu_at(device));
+          *value = kernel->dynamic_shared_limit(entry, gpu_at(device));
+          return success;
+        case cluster_size_must_be_set: *value = entry.needs_cluster; return success;
+        case required_cluster_width:
+        case required_cluster_width + 1:
+        case required_cluster_width + 2:
+          *value = static_cast<int>(entry.cluster.at(attribute - required_cluster_width));
           return success;
         default: return invalid_value;
       }
@@ -147,34 +161,13 @@ DRIVER_API cuKernelSetAttribute(int attribute, int value, Kernel* kernel, int de
   return call.note("attribute", attribute).note("value", value).run([&] {
     Gpu* gpu = gpu_at(device);
     return on_entry(call, kernel, gpu, [&](const Entry& entry) {
+      if (attribute == non_portable_cluster_size_allowed && gpu->sm >= 90) {
+        kernel->settings[gpu].large_clusters = value != 0;
+        return success;
+      }
       if (attribute != max_dynamic_shared_size_bytes) return invalid_value;
       if (value < 0 || value > gpu->shared_limit() - entry.static_shared) return invalid_value;
-      kernel->dynamic_shared_limits[gpu] = value;
-      return success;
-    });
-  });
-}
-
-DRIVER_API cuLaunchKernel(Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
-                          void* stream, const char* const* parameters, void** extra) {
-  Call call("cuLaunchKernel", context);
-  call.note("grid", {grid_x, grid_y, grid_z}).note("block", {block_x, block_y, block_z});
-  return call.note("shared", shared).note("stream", stream).run([&] {
-    return on_entry(call, kernel, current_gpu(), [&](const Entry& entry) {
-      const bool is_valid =
-          is_within(grid_x, INT_MAX) && is_within(grid_y, 65535) && is_within(grid_z, 65535) &&
-          is_within(block_x, thread_limit) && is_within(block_y, thread_limit) &&
-          is_within(block_z, 64) && is_within(block_x * block_y * block_z, entry.max_threads) &&
-          std::int64_t{shared} <= dynamic_shared_limit(*kernel, entry, current_gpu()) &&
-          extra == nullptr && (parameters != nullptr || entry.parameter_sizes.empty());
-      if (!is_valid) return invalid_value;
-      if (call.is_logged()) {
-        std::vector<std::string_view> values;
-        values.reserve(entry.parameter_sizes.size());
-        for (const auto size : entry.parameter_sizes) values.emplace_back(*parameters++, size);
-        call.note_bytes("parameters", values);
-      }
+      kernel->settings[gpu].dynamic_shared_limit = value;
       return success;
     });
   });

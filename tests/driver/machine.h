@@ -22,6 +22,9 @@ enum Result : int {  // NOLINT(performance-enum-size): the driver's ABI
   unsupported_ptx_version = 222,
   invalid_handle = 400,
   not_found = 500,
+  cooperative_launch_too_large = 720,
+  not_supported = 801,
+  invalid_cluster_size = 912,
 };
 
 // A CUcontext is the address of its Gpu: there are only primary contexts.
@@ -36,6 +39,8 @@ struct Gpu {
 
 constexpr int default_shared_limit = 48 * 1024;
 constexpr int thread_limit = 1024;
+constexpr int multiprocessors = 108;
+constexpr int resident_threads = 2048;  // on each
 
 std::vector<Gpu> visible_gpus();
 

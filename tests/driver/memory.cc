@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "allocation.h"
 #include "call.h"
 
 namespace test_driver {
@@ -26,10 +27,9 @@ bool is_allocated(const char* address, std::size_t bytes) {
 Result allocate(Call& call, char** address, std::size_t bytes) {
   return call.note("bytes", bytes).run([&] {
     if (bytes == 0) return invalid_value;
-    void* block = nullptr;
-    if (::posix_memalign(&block, 256, bytes) != 0) return out_of_memory;
-    *address = static_cast<char*>(block);
-    allocations()[*address] = bytes;
+    char* block = new_allocation(bytes);
+    if (block == nullptr) return out_of_memory;
+    *address = block;
     call.note("address", block);
     return success;
   });
@@ -53,6 +53,13 @@ Result on_memory(const char* name, const char* address, std::size_t bytes, const
 }
 
 }  // namespace
+
+char* new_allocation(std::size_t bytes) {
+  void* block = nullptr;
+  if (::posix_memalign(&block, 256, bytes) != 0) return nullptr;
+  allocations()[static_cast<char*>(block)] = bytes;
+  return static_cast<char*>(block);
+}
 
 DRIVER_API cuMemAlloc_v2(char** address, std::size_t bytes) {
   Call call("cuMemAlloc", context);
@@ -82,6 +89,19 @@ DRIVER_API cuMemcpyHtoD_v2(char* address, const void* host, std::size_t bytes) {
 
 DRIVER_API cuMemcpyDtoH_v2(void* host, const char* address, std::size_t bytes) {
   return on_memory("cuMemcpyDtoH", address, bytes, [&] { std::memcpy(host, address, bytes); });
+}
+
+// An address in no allocation is the host's.
+DRIVER_API cuMemcpyAsync(char* address, const char* source, std::size_t bytes, void* stream) {
+  Call call("cuMemcpyAsync", context);
+  return call.note("address", address).note("bytes", bytes).note("stream", stream).run([&] {
+    const auto overruns = [&](const char* at) {
+      return is_allocated(at, 1) && !is_allocated(at, bytes);
+    };
+    if (overruns(address) || overruns(source)) return invalid_value;
+    std::memcpy(address, source, bytes);
+    return success;
+  });
 }
 
 DRIVER_API cuMemcpyDtoD_v2(char* address, const char* source, std::size_t bytes) {

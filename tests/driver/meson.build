@@ -1,7 +1,8 @@
 # Named libcuda.so.1 and nothing else, as on a machine with only the driver installed. It is never
 # sanitized, so that any program can load it.
 test_driver = shared_module('libcuda',
-  'call.cc', 'code.cc', 'devices.cc', 'kernels.cc', 'machine.cc', 'memory.cc', 'verdict.cc',
+  'call.cc', 'code.cc', 'devices.cc', 'kernels.cc', 'launches.cc', 'machine.cc', 'memory.cc',
+  'tensor_maps.cc', 'verdict.cc',
   name_prefix: '',
   name_suffix: 'so.1',
   link_args: ['-Wl,-soname,libcuda.so.1', '-Wl,-z,nodelete'],

@@ -100,8 +100,8 @@ struct Host : opreg_call {
     EXPECT_EQ(launch->block[0], engine::block_threads);
     EXPECT_LE(launch->grid[0], INT32_MAX);
     EXPECT_LE(launch->argument_sizes[0], 4096);
-    of(call).launches.push_back(
-        {*static_cast<const Batch*>(launch->arguments[0]), launch->grid[0]});
+    of(call).launches.push_back({*static_cast<const Batch*>(launch->arguments[0]),
+                                 static_cast<op::uint32>(launch->grid[0])});
   }
 
   static void loop(opreg_call* call, int64 count, int64 grain, void (*body)(void*, int64, int64),

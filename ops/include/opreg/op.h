@@ -4,6 +4,7 @@
 
 #include <opreg/abi.h>
 #include <opreg/numeric.h>
+#include <opreg/tensor_map.h>
 
 namespace op {
 
@@ -28,6 +29,8 @@ class Tensor {
     for (int axis = 0; axis < rank(); ++axis) elements *= shape(axis);
     return elements;
   }
+
+  const opreg_tensor* raw() const { return raw_; }
 
  private:
   const opreg_tensor* raw_;
@@ -77,11 +80,23 @@ struct Dim3 {
 struct LaunchConfig {
   Dim3 grid = 1;
   Dim3 block = 1;
-  int64 shared = 0;  // bytes of dynamic shared memory
+  int64 shared = 0;          // bytes of dynamic shared memory
+  Dim3 cluster = 0;          // in blocks; left out, the kernel's own __cluster_dims__ or none
+  bool cooperative = false;  // all blocks are resident at once, so the grid can synchronise
+  bool dependent = false;    // may start before the stream's last kernel ends, and waits by itself
 };
 
-// One call of a host function. After its first failure, launches and loops do nothing, and the
-// caller gets that failure as an exception.
+using GpuFacts = opreg_gpu_facts;
+using Occupancy = opreg_occupancy;
+using TensorMapConfig = opreg_tensor_map_config;
+
+struct Symbol {
+  void* address;
+  size_t size;
+};
+
+// One call of a host function. After its first failure, launches and loops do nothing,
+// questions get zeros, and the caller gets that failure as an exception.
 class Call {
  public:
   explicit Call(opreg_call* raw) : raw_(raw) {}
@@ -89,12 +104,51 @@ class Call {
   bool on_gpu() const { return raw_->device_type == OPREG_CUDA; }
   int device_index() const { return raw_->device_id; }
   void* stream() const { return raw_->stream; }
+  GpuFacts gpu() const { return raw_->host->gpu_facts(raw_); }
+
+  // What the loaded code was built for: "sm_90a", "compute_80" or "x86-64-v3".
+  const char* target() const { return raw_->target; }
+  // Whether the manifest lists the kernel for that target.
+  bool has_kernel(const char* kernel) const { return raw_->host->has_kernel(raw_, kernel); }
+  // The CUkernel.
+  void* native_kernel(const char* kernel) const { return raw_->host->native_kernel(raw_, kernel); }
 
   // Queues a kernel that the manifest lists. A tensor stands for its data. Each argument must have
   // the size of the kernel's parameter. An empty grid does nothing.
   template <class... Arguments>
   void launch(const char* kernel, const LaunchConfig& config, const Arguments&... arguments) {
     launch_values(kernel, config, kernel_value(arguments)...);
+  }
+
+  // For the config's block, shared memory and cluster. Its grid plays no part.
+  Occupancy occupancy(const char* kernel, const LaunchConfig& config) const {
+    const opreg_launch request = request_for(kernel, config);
+    return raw_->host->occupancy(raw_, &request);
+  }
+
+  // Describes the tensor to the tensor memory accelerator (TMA) of sm_90 and later. A kernel gives
+  // its coordinates in the opposite order to the box: the last axis first.
+  TensorMap tensor_map(Tensor tensor, const TensorMapConfig& config) const {
+    TensorMap map{};
+    raw_->host->tensor_map(raw_, &map, tensor.raw(), &config);
+    return map;
+  }
+
+  // A `__device__` or `__constant__` variable, by its name in the source: "table" or "lut::table".
+  Symbol symbol(const char* name) const {
+    Symbol found{};
+    found.address = raw_->host->symbol(raw_, name, &found.size);
+    return found;
+  }
+
+  // Queues a copy from the host or the GPU. The size and the offset are in bytes.
+  void write_symbol(const char* name, const void* from, size_t size, size_t offset = 0) {
+    raw_->host->write_symbol(raw_, name, offset, from, size);
+  }
+
+  // Copies after the stream's earlier work, and waits.
+  void read_symbol(const char* name, void* to, size_t size, size_t offset = 0) {
+    raw_->host->read_symbol(raw_, name, offset, to, size);
   }
 
   // Calls body(begin, end) on several threads, with ranges that cover [0, count) once and start at
@@ -137,21 +191,29 @@ class Call {
     return value;
   }
 
+  static opreg_launch request_for(const char* kernel, const LaunchConfig& config) {
+    const auto& [grid, block, shared, cluster, cooperative, dependent] = config;
+    return {kernel,
+            {grid.x, grid.y, grid.z},
+            {block.x, block.y, block.z},
+            {cluster.x, cluster.y, cluster.z},
+            shared,
+            cooperative,
+            dependent,
+            0,
+            nullptr,
+            nullptr};
+  }
+
   template <class... Values>
   void launch_values(const char* kernel, const LaunchConfig& config, const Values&... values) {
-    const auto& [grid, block, shared] = config;
-    if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
-    // What is out of range stays so, for libopreg to refuse.
-    const auto narrow = [](int64 n) { return static_cast<uint32>(min<uint64>(n, UINT32_MAX)); };
+    if (config.grid.x == 0 || config.grid.y == 0 || config.grid.z == 0) return;
     const void* const addresses[] = {&values..., nullptr};
     const size_t sizes[] = {sizeof(Values)..., 0};  // NOLINT(*-sizeof-expression)
-    const opreg_launch request{kernel,
-                               {narrow(grid.x), narrow(grid.y), narrow(grid.z)},
-                               {narrow(block.x), narrow(block.y), narrow(block.z)},
-                               narrow(shared),
-                               sizeof...(Values),
-                               addresses,
-                               sizes};
+    opreg_launch request = request_for(kernel, config);
+    request.argument_count = sizeof...(Values);
+    request.arguments = addresses;
+    request.argument_sizes = sizes;
     raw_->host->launch(raw_, &request);
   }
 

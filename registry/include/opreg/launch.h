@@ -1,5 +1,6 @@
 #pragma once
 
+#include <opreg/gpu.h>
 #include <opreg/tensor.h>
 
 #include <cstddef>
@@ -17,15 +18,22 @@ struct Dim3 {
         y(static_cast<std::int64_t>(height)),
         z(static_cast<std::int64_t>(depth)) {}
 
+  friend bool operator==(const Dim3&, const Dim3&) = default;
+
   std::int64_t x, y, z;
 };
 
 struct LaunchConfig {
   Dim3 grid;
   Dim3 block;
-  std::size_t shared = 0;  // bytes of dynamic shared memory
-  void* stream = nullptr;  // a CUstream or cudaStream_t
+  std::size_t shared = 0;    // bytes of dynamic shared memory
+  void* stream = nullptr;    // a CUstream or cudaStream_t
+  Dim3 cluster = 0;          // in blocks; left out, the kernel's own __cluster_dims__ or none
+  bool cooperative = false;  // all blocks are resident at once, so the grid can synchronise
+  bool dependent = false;    // may start before the stream's last kernel ends, and waits by itself
 };
+
+using Occupancy = opreg_occupancy;
 
 // What the caller passed for one kernel parameter. It borrows, so it lives no longer than a launch.
 struct KernelArgument {
@@ -73,6 +81,12 @@ class OPREG_API Kernel {
   }
 
   void launch_with(const LaunchConfig& config, std::span<const KernelArgument> arguments) const;
+
+  // For the config's block, shared memory and cluster. Its grid plays no part.
+  Occupancy occupancy(const LaunchConfig& config) const;
+
+  // The CUkernel, for any other call of the driver's.
+  void* native() const;
 
  private:
   const LoadedKernel* loaded_;

@@ -28,6 +28,8 @@ class OPREG_API Op {
 
   Function function(std::string_view name) const;
   Kernel kernel(std::string_view name) const;
+  // A `__device__` or `__constant__` variable, by its name in the source: "table" or "lut::table".
+  Symbol symbol(std::string_view name) const;
 
   const Manifest& manifest() const;
   Device device() const;
