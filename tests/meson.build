@@ -1,4 +1,5 @@
 subdir('driver')
 subdir('ops')
 subdir('support')
+subdir('fuzz')
 subdir('image')
