@@ -93,7 +93,7 @@ use_packages() {
   fi
 
   local prefix=$deps/conda packages=("${conda_packages[@]}")
-  has_suitable_compiler || packages+=("$conda_compiler")
+  PATH=${PATH#"$prefix/bin:"} has_suitable_compiler || packages+=("$conda_compiler")
   once "$prefix/.installed" create_conda_prefix "$prefix" "${packages[@]}"
   export PATH=$prefix/bin:$PATH
   python=$prefix/bin/python3
