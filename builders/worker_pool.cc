@@ -42,6 +42,7 @@ void WorkerPool::give_back(const Command& command, std::unique_ptr<Worker> worke
 std::string WorkerPool::ask(const Command& command, std::string_view request) {
   const auto time_limit = seconds_setting("OPREG_BUILD_TIMEOUT", std::chrono::minutes(30));
   std::unique_ptr<Worker> worker = take(command);
+  const auto deadline = std::chrono::steady_clock::now() + time_limit;
   std::string reply;
   try {
     if (!worker) worker = std::make_unique<Worker>(command);
@@ -49,7 +50,9 @@ std::string WorkerPool::ask(const Command& command, std::string_view request) {
   } catch (...) {
     worker.reset();
     give_back(command, nullptr);
-    throw;
+    if (std::chrono::steady_clock::now() < deadline) throw;
+    throw WorkerLost("the compiler gave no answer within " + std::to_string(time_limit.count()) +
+                     " s\n  fix     set OPREG_BUILD_TIMEOUT to more seconds");
   }
   give_back(command, std::move(worker));
   return reply;
