@@ -38,6 +38,7 @@ std::optional<std::string> Lookup::why_not_target(const std::string& target) con
     if (destination_.is_named && *level != destination_.cpu()) return other;
     return misfit(*level, destination_.cpu());
   }
+  if (target.starts_with("lto_")) return misfit({Arch{Arch::Kind::lto}}, destination_.gpu());
   const auto arch = arch_in(target);
   if (!arch) return unknown;
   if (auto reason = misfit({*arch}, destination_.gpu())) return reason;
