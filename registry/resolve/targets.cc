@@ -96,12 +96,12 @@ std::string toolkit_advice(const Arch& target, const Gpu& gpu) {
   const auto first = first_release_for(target);
   int major = gpu.driver ? gpu.driver->major : first.value_or(Version{13, 0}).major;
   if (target.capability < oldest_in_cuda_13 || target.capability == thor_in_cuda_12) major = 12;
-  if (first && first->major > major) {
+  // PTX must be no newer than the driver; a cubin may be, within a major release.
+  const bool pinned = target.kind == Arch::Kind::ptx && gpu.driver && gpu.driver->major == major;
+  if (first && (first->major > major || (pinned && *first > *gpu.driver))) {
     return fmt::format("upgrade the NVIDIA driver: {} needs CUDA {}", to_string(target),
                        to_string(*first));
   }
-  // PTX must be no newer than the driver; a cubin may be, within a major release.
-  const bool pinned = target.kind == Arch::Kind::ptx && gpu.driver && gpu.driver->major == major;
   const int minor = pinned ? gpu.driver->minor : -1;
   return fmt::format("{}pip install -U {} {} {}", first ? "" : "if there is such a GPU, ",
                      wheel_for("nvrtc", major, minor), wheel_for("runtime", major, minor),
