@@ -91,8 +91,12 @@ Tensor::Tensor(void* data, DType dtype, const Extents& shape, Device device, con
 }
 
 Tensor Tensor::from_dlpack(const void* dl_tensor) {
+  if (dl_tensor == nullptr) fail(ErrorKind::invalid, "the pointer to a DLPack tensor is null");
   opreg_tensor view;
   std::memcpy(&view, dl_tensor, sizeof view);
+  if (view.ndim < 0 || (view.ndim > 0 && view.shape == nullptr)) {
+    fail(ErrorKind::invalid, "a DLPack tensor of {} axes has no shape", view.ndim);
+  }
   if (view.device_type != OPREG_CPU && view.device_type != OPREG_CUDA) {
     fail(ErrorKind::invalid, "DLPack device type {} is not the CPU or CUDA", view.device_type);
   }
