@@ -7,6 +7,7 @@ from harness import ops, programs
 from harness.driver import Driver
 from harness.paths import BUILD, COMMAND, NVRTC_RELEASES
 from harness.sandbox import Program, Sandbox, machine_has_driver
+from harness.toolkits import WrappedNvrtc
 
 
 def pytest_itemcollected(item):
@@ -86,3 +87,18 @@ def program(sandbox, tmp_path_factory):
         return Program(sandbox, programs.compiled_once(folder, text))
 
     return build
+
+
+@pytest.fixture
+def steps(program):
+    """Runs harness/steps.cc, and gives the line that it prints for each step."""
+    run = program(Path(__file__).parent / "harness/steps.cc")
+    return lambda *words, **options: run(*words, **options).stdout.splitlines()
+
+
+@pytest.fixture
+def wrapped_nvrtc(sandbox, nvrtc_prefix):
+    """Makes the only toolkit one whose compiles can be counted and held. It has no headers."""
+    wrapped = WrappedNvrtc(sandbox.folder / "wrapped", nvrtc_prefix("13.0"), "13.0")
+    sandbox.env["OPREG_NVRTC"] = wrapped.library
+    return wrapped

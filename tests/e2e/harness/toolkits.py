@@ -1,0 +1,91 @@
+"""Toolkits for a test, made from the installed wheels."""
+
+import contextlib
+import os
+import shutil
+import time
+from pathlib import Path
+
+from .programs import output_of
+
+
+def library_in(site_packages):
+    (library,) = site_packages.glob("nvidia/*/lib/libnvrtc.so.??")
+    return library
+
+
+def builtins_in(site_packages):
+    (builtins,) = site_packages.glob("nvidia/*/lib/libnvrtc-builtins.so.*")
+    return builtins
+
+
+def clone(source, destination):
+    """A copy that is quick where it can be a hard link, so never write to it."""
+    Path(destination).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(Path(source).resolve(), destination)
+    except OSError:
+        shutil.copy(source, destination)
+
+
+def install(site_packages, libraries, headers=None):
+    """Lays the wheels' libraries and headers out in these folders, and returns libnvrtc's path."""
+    for file in (library_in(site_packages), builtins_in(site_packages)):
+        clone(file, libraries / file.name)
+    if headers:
+        headers.mkdir(parents=True)
+        for entry in site_packages.glob("nvidia/*/include/*"):
+            if not (headers / entry.name).exists():
+                (headers / entry.name).symlink_to(entry)
+    return libraries / library_in(site_packages).name
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.005)
+
+
+class WrappedNvrtc:
+    """A real NVRTC as another build of itself, whose compiles can be counted and held."""
+
+    def __init__(self, folder, site_packages, version):
+        real = library_in(site_packages)
+        self.folder = folder
+        self.library = folder / "lib" / real.name
+        self.library.parent.mkdir(parents=True)
+        builtins = self.library.with_name(f"libnvrtc-builtins.so.{version}")
+        builtins.symlink_to(builtins_in(site_packages))
+        major, minor = version.split(".")
+        output_of(
+            *["g++", "-shared", "-fPIC", Path(__file__).with_name("nvrtc_wrapper.cc")],
+            *[
+                f'-DWRAPPER_FOLDER="{folder}"',
+                f"-DWRAPPER_MAJOR={major}",
+                f"-DWRAPPER_MINOR={minor}",
+            ],
+            *[
+                "-o",
+                self.library,
+                "-ldl",
+                f"-Wl,--build-id,--no-as-needed,-rpath,{real.parent}",
+                real,
+            ],
+        )
+
+    def workers(self, event="start"):
+        """The process of each compile that has come to its "start", or its "end"."""
+        log = self.folder / "log"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [int(line.split()[1]) for line in lines if line.startswith(event)]
+
+    @contextlib.contextmanager
+    def held(self, event="start"):
+        """Compiles wait at their "start", or their "end", until the block is left."""
+        gate = self.folder / f"hold-{event}"
+        gate.touch()
+        try:
+            yield
+        finally:
+            gate.unlink()
