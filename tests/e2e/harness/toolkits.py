@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import time
 from pathlib import Path
@@ -58,20 +59,14 @@ class WrappedNvrtc:
         builtins = self.library.with_name(f"libnvrtc-builtins.so.{version}")
         builtins.symlink_to(builtins_in(site_packages))
         major, minor = version.split(".")
+        macros = {"FOLDER": f'"{folder}"', "MAJOR": major, "MINOR": minor}
         output_of(
-            *["g++", "-shared", "-fPIC", Path(__file__).with_name("nvrtc_wrapper.cc")],
-            *[
-                f'-DWRAPPER_FOLDER="{folder}"',
-                f"-DWRAPPER_MAJOR={major}",
-                f"-DWRAPPER_MINOR={minor}",
-            ],
-            *[
-                "-o",
-                self.library,
-                "-ldl",
-                f"-Wl,--build-id,--no-as-needed,-rpath,{real.parent}",
-                real,
-            ],
+            *shlex.split(os.environ.get("CXX", "g++")),
+            *(f"-DWRAPPER_{name}={value}" for name, value in macros.items()),
+            Path(__file__).with_name("nvrtc_wrapper.cc"),
+            *["-shared", "-fPIC", "-o", self.library, "-ldl"],
+            f"-Wl,--build-id,--no-as-needed,-rpath,{real.parent}",
+            real,
         )
 
     def workers(self, event="start"):
