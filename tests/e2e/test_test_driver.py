@@ -85,6 +85,35 @@ def test_a_launch_past_a_limit_is_refused(answers, driver):
     assert answers(script, "nvrtc12.4-sm_80.cubin") == [1, 1, 1, 0, 0]
 
 
+def test_clusters_and_cooperative_grids_have_limits(answers, driver):
+    driver.use("10.0")
+    script = """
+        import struct
+        def extended(grid, attribute, *value):
+            attributes = create_string_buffer(struct.pack("i4x3I52x", attribute, *value))
+            config = struct.pack("7IPPI", grid, 1, 1, 1024, 1, 1, 0, 0, addressof(attributes), 1)
+            zero = c_uint64()
+            return cu.cuLaunchKernelEx(config, kernel, (c_void_p * 4)(*[addressof(zero)] * 4), None)
+        enter(); load()
+        print(extended(16, 4, 8, 1, 1), extended(12, 4, 8, 1, 1), extended(16, 4, 16, 1, 1))
+        print(cu.cuKernelSetAttribute(14, 1, kernel, 0), extended(16, 4, 16, 1, 1))
+        print(extended(216, 2, 1, 0, 0), extended(217, 2, 1, 0, 0))
+    """
+    assert answers(script, "nvrtc13.0-sm_100a.cubin") == [0, 912, 912, 0, 0, 0, 720]
+
+
+def test_a_tensor_map_that_breaks_a_rule_is_refused(answers):
+    script = """
+        enter(); memory = c_void_p(); cu.cuMemAlloc_v2(byref(memory), c_size_t(256))
+        def encode(stride=64, width=16, swizzle=0):
+            wide, narrow = c_uint64 * 2, c_uint32 * 2
+            layout = wide(16, 4), wide(stride), narrow(width, 2), narrow(1, 1)
+            return cu.cuTensorMapEncodeTiled(memory, 7, 2, memory, *layout, 0, swizzle, 0, 0)
+        print(encode(swizzle=2), encode(swizzle=1), encode(stride=72), encode(width=6))
+    """
+    assert answers(script) == [0, 1, 1, 1]
+
+
 def test_each_thread_has_its_own_context_stack(answers):
     script = """
         ask = lambda: print(cu.cuCtxGetDevice(byref(c_int())))
