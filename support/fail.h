@@ -12,7 +12,7 @@ namespace opreg {
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Args&...> format,
                        const Args&... args) {
-  throw Error(kind, fmt::vformat(format, fmt::make_format_args(args...)));
+  throw Error(kind, fmt::format(format, args...));
 }
 
 // For a system call that has just failed: "cannot read /x: Permission denied".

@@ -14,8 +14,7 @@ static_assert(std::endian::native == std::endian::little, "images are read in th
 
 template <class... Args>
 [[noreturn]] void fail_damaged(fmt::format_string<const Args&...> format, const Args&... args) {
-  fail(ErrorKind::failed, "cut or damaged: {}",
-       fmt::vformat(format, fmt::make_format_args(args...)));
+  fail(ErrorKind::failed, "cut or damaged: {}", fmt::format(format, args...));
 }
 
 // `what` names the part for the error, such as "a fatbin entry".

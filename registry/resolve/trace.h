@@ -25,7 +25,7 @@ class Trace {
   template <class... Args>
   void note(std::string_view topic, fmt::format_string<const Args&...> format,
             const Args&... args) const {
-    if (listener_) tell(topic, fmt::vformat(format, fmt::make_format_args(args...)));
+    if (listener_) tell(topic, fmt::format(format, args...));
   }
 
  private:

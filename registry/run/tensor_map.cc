@@ -19,7 +19,7 @@ constexpr std::int64_t max_box_axis = 256;
 
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<const Args&...> format, const Args&... args) {
-  fail(ErrorKind::invalid, "tensor map: {}", fmt::vformat(format, fmt::make_format_args(args...)));
+  fail(ErrorKind::invalid, "tensor map: {}", fmt::format(format, args...));
 }
 
 // In the driver's order, which starts at the tensor's last axis.
