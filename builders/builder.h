@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ struct Builder {
   std::string name;      // "nvrtc", "llvm" or "cxx"
   std::string identity;  // the compiler's exact build; any change to it rebuilds
   Command worker;
-  bool links = false;  // whether all sources become one image, or each its own
+  bool links = false;  // whether one request takes all the sources; else each gets its own
 };
 
 struct BuildRequest {
@@ -23,12 +24,19 @@ struct BuildRequest {
   // the first, which is the op's.
   std::vector<std::string> roots;
   std::vector<std::string> sources;
+  std::optional<std::string> source_text;  // stands for the one source's file
   std::vector<std::string> include_dirs;
-  std::vector<std::string> defines;  // NAME=VALUE
+  std::vector<std::string> package_dirs;  // those of them that count by their package's build
+  std::vector<std::string> defines;       // NAME=VALUE
   std::vector<std::string> options;
   std::vector<std::string> kernels;  // name expressions, for device code
   std::string prelude;               // text that goes before each source, for host code
   std::string target;                // "sm_90a", "compute_80" or "x86-64-v3"
+
+  // For device code. With "rdc" or "lto" each source gives an object, and a last request, which
+  // has those, joins them.
+  std::string link;
+  std::vector<std::string> objects;
 };
 
 struct KernelParameter {

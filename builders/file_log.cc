@@ -28,6 +28,7 @@ FileLog::FileLog(const BuildRequest& request, std::vector<std::string> compiler_
   for (const std::string& folder : request.include_dirs) {
     if (folder.starts_with('/')) fixed_dirs_.push_back(folder);
   }
+  std::ranges::copy(request.package_dirs, std::back_inserter(compiler_dirs_));
 }
 
 bool FileLog::tracks(const std::string& path) const { return !is_under_any(path, compiler_dirs_); }
@@ -55,7 +56,10 @@ void FileLog::note_missing(const std::string& path) {
 void FileLog::note(const std::string& path, const std::optional<Digest>& digest) {
   Input input{.path = path, .digest = digest};
   for (std::size_t root = 1; root < roots_.size(); ++root) {
-    if (is_under(path, roots_[root])) input.root = root;
+    // The innermost, as the op's folder may lie within a library's.
+    const bool is_inner =
+        !is_under(path, roots_[input.root]) || roots_[root].size() > roots_[input.root].size();
+    if (is_under(path, roots_[root]) && is_inner) input.root = root;
   }
   // Some compilers put the working directory before each relative path, "../shared" included. Such
   // a path moves with the op. Any other absolute one was written so, and stays where it is.

@@ -58,6 +58,17 @@ std::string WorkerPool::ask(const Command& command, std::string_view request) {
   return reply;
 }
 
+void WorkerPool::link(const Builder& builder, BuildRequest request, BuildOutput& output) {
+  std::vector<KernelSymbol> kernels;
+  for (BuiltImage& object : output.images) {
+    request.objects.push_back(std::move(object.bytes));
+    std::ranges::move(object.kernels, std::back_inserter(kernels));
+  }
+  auto linked = decode<BuildOutput>(ask(builder.worker, encode(request)));
+  output.images = {{std::move(linked.images.front().bytes), std::move(kernels)}};
+  output.log += linked.log;
+}
+
 BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& request) {
   std::vector<BuildOutput> pieces(builder.links ? 1 : request.sources.size());
   concurrently(pieces.size(), size(), [&](std::size_t index) {
@@ -75,6 +86,7 @@ BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& reques
     whole.refusals += piece.refusals;
   }
   whole.inputs.assign(inputs.begin(), inputs.end());
+  if (!request.link.empty()) link(builder, request, whole);
   return whole;
 }
 

@@ -29,6 +29,7 @@ class WorkerPool {
     std::unique_ptr<Worker> worker;
   };
 
+  void link(const Builder& builder, BuildRequest request, BuildOutput& output);
   std::unique_ptr<Worker> take(const Command& command);
   void give_back(const Command& command, std::unique_ptr<Worker> worker);
 

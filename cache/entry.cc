@@ -6,7 +6,7 @@
 
 namespace opreg {
 
-OPREG_RECORD(Label, op, part, recipe, target, builder, compiler, inputs)
+OPREG_RECORD(Label, op, variant, part, recipe, target, builder, compiler)
 
 namespace {
 
@@ -40,7 +40,31 @@ std::string_view take_section(std::string_view& bytes) {
   return take(bytes, take<std::uint64_t>(bytes));
 }
 
+std::string write_inputs(const std::vector<Input>& inputs) {
+  std::string bytes;
+  for (const Input& input : inputs) {
+    append(bytes, std::uint64_t{input.root});
+    append_section(bytes, input.path);
+    append(bytes, std::uint64_t{input.digest ? sizeof(Digest) : 0});
+    if (input.digest) append(bytes, *input.digest);
+  }
+  return bytes;
+}
+
+std::vector<Input> read_inputs(std::string_view bytes) {
+  std::vector<Input> inputs;
+  while (!bytes.empty()) {
+    Input input{take<std::uint64_t>(bytes), std::string(take_section(bytes))};
+    if (std::string_view digest = take_section(bytes); !digest.empty())
+      input.digest = take<Digest>(digest);
+    inputs.push_back(std::move(input));
+  }
+  return inputs;
+}
+
 }  // namespace
+
+Digest digest_of(const std::vector<Input>& inputs) { return Digest::of(write_inputs(inputs)); }
 
 Digest key_of(const Recipe& recipe) {
   Hasher hasher;
@@ -51,6 +75,7 @@ Digest key_of(const Recipe& recipe) {
 std::string write_entry(const Entry& entry) {
   std::string sections;
   append_section(sections, encode(entry.label));
+  append_section(sections, write_inputs(entry.label.inputs));
   for (const std::string& blob : entry.blobs) append_section(sections, blob);
 
   std::string bytes(magic);
@@ -64,6 +89,7 @@ Entry read_entry(std::string_view bytes) {
   if (checksum != Digest::of(bytes)) fail(ErrorKind::failed, "its checksum is wrong");
 
   Entry entry{.label = decode<Label>(take_section(bytes))};
+  entry.label.inputs = read_inputs(take_section(bytes));
   while (!bytes.empty()) entry.blobs.emplace_back(take_section(bytes));
   return entry;
 }

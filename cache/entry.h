@@ -16,9 +16,11 @@ namespace opreg {
 using Recipe = std::map<std::string, std::string>;
 
 Digest key_of(const Recipe& recipe);
+Digest digest_of(const std::vector<Input>& inputs);
 
 struct Label {
   std::string op;
+  std::string variant;
   std::string part;  // "cuda" or "host"
   Recipe recipe;
   std::string target;
@@ -35,7 +37,10 @@ struct Entry {
 // Format 1, little-endian:
 //   "opreg-e1"
 //   XXH3-128 of all that follows, the high half first
-//   sections, each a u64 size and that many bytes: the label as MessagePack, then each blob
+//   sections, each a u64 size and that many bytes: the label less its inputs, as MessagePack; the
+//   inputs; then each blob
+// An input is a u64 root, a section with its path, and a section with its digest or with nothing.
+// There can be thousands, and MessagePack's reader would take most of a load.
 std::string write_entry(const Entry& entry);
 
 // Throws on bytes that are not a whole entry.

@@ -19,8 +19,8 @@ Database open_index(const std::string& path) {
   index.run("PRAGMA journal_mode = MEMORY");
   index.run("BEGIN IMMEDIATE");
   index.run(R"(CREATE TABLE IF NOT EXISTS entries (
-      path TEXT PRIMARY KEY, op TEXT, part TEXT, target TEXT, builder TEXT, compiler TEXT,
-      size INTEGER, written_ns INTEGER) WITHOUT ROWID)");
+      path TEXT PRIMARY KEY, op TEXT, variant TEXT, part TEXT, target TEXT, builder TEXT,
+      compiler TEXT, size INTEGER, written_ns INTEGER) WITHOUT ROWID)");
   return index;
 }
 
@@ -49,9 +49,9 @@ std::string inside(const Store& store, const std::string& path) {
 
 void insert(Database& index, const Store& store, const std::string& path, const Label& label) {
   const Stamp stamp = stamp_of(path).value_or(Stamp{});
-  index.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            {inside(store, path), label.op, label.part, label.target, label.builder, label.compiler,
-             stamp.size, stamp.modified_ns});
+  index.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            {inside(store, path), label.op, label.variant, label.part, label.target, label.builder,
+             label.compiler, stamp.size, stamp.modified_ns});
 }
 
 void catch_up(Database& index, const Store& store, const std::vector<std::string>& files) {
@@ -81,11 +81,11 @@ std::vector<IndexRow> entries_of(const Store& store, std::string_view op) {
   const auto list = [&](Database& index) {
     catch_up(index, store, files);
     rows.clear();
-    index.run(R"(SELECT path, part, target, builder, compiler, size FROM entries
+    index.run(R"(SELECT path, variant, part, target, builder, compiler, size FROM entries
                  WHERE op = ? ORDER BY written_ns DESC, path)",
               {op}, [&](Database::Row row) {
                 rows.push_back({store.path(row.text(0)), row.text(1), row.text(2), row.text(3),
-                                row.text(4), row.integer(5)});
+                                row.text(4), row.text(5), row.integer(6)});
               });
   };
   try {

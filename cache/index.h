@@ -13,6 +13,7 @@ namespace opreg {
 
 struct IndexRow {
   std::string path;
+  std::string variant;
   std::string part;
   std::string target;
   std::string builder;

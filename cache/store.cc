@@ -24,13 +24,8 @@ constexpr std::size_t kept_per_target = 16;
 std::string tag_of(std::string_view compiler) { return Digest::of(compiler).hex().substr(0, 16); }
 
 std::string file_name_of(const Label& label) {
-  Hasher inputs;
-  for (const Input& input : label.inputs) {
-    inputs.add(std::to_string(input.root)).add(input.path);
-    inputs.add(input.digest ? input.digest->hex() : "");
-  }
-  return fmt::format("{}+{}+{}{}", label.target, tag_of(label.compiler), inputs.digest().hex(),
-                     entry_ending);
+  return fmt::format("{}+{}+{}{}", label.target, tag_of(label.compiler),
+                     digest_of(label.inputs).hex(), entry_ending);
 }
 
 std::string default_folder() {

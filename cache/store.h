@@ -36,6 +36,7 @@ class Store {
   // Empty where there is no usable cache; `problem` then says why.
   const std::string& folder() const { return folder_; }
   const std::string& problem() const { return problem_; }
+  bool is_cache() const { return writable_; }
   std::string path(std::string_view name) const;
 
   // The newest first.

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
-#include <map>
+#include <deque>
 #include <mutex>
 #include <set>
 
 #include "registry/build_targets.h"
+#include "registry/resolve/compiler_log.h"
 #include "registry/resolve/resolver.h"
 #include "support/concurrently.h"
+#include "support/fail.h"
 
 namespace opreg {
 namespace {
@@ -61,6 +63,7 @@ std::vector<Job> jobs_for(const Manifest& op, const BuildTargets& targets, bool 
   if (jobs.empty()) {
     jobs.push_back(settled(op.name, targets.cpus.front().spelling(), "it has no host code"));
   }
+  for (Job& job : jobs) job.result.variant = variant_name(op);
   // A script that asks for an op must not pass with nothing built for it.
   const bool misses_gpus = op.cuda && !targets.gpus.empty() && !serves_a_gpu;
   if (asked_by_name && (misses_gpus || std::ranges::none_of(jobs, &Job::destination))) {
@@ -77,6 +80,10 @@ class Build {
   std::vector<BuildResult> run() {
     const bool by_name = !options_.ops.empty();
     for (const std::string& name : by_name ? options_.ops : list_ops()) add(name, by_name);
+    for (const auto& [name, values] : options_.variants) {
+      if (!parameters_met_.contains(name))
+        fail(ErrorKind::invalid, "no op has a parameter \"{}\"", name);
+    }
     concurrently(jobs_.size(), jobs_.size() > 1 ? resolver_.jobs() : 1, [&](std::size_t index) {
       Job& job = jobs_[index];
       if (job.part) work(*job.part, *job.destination, job.result);
@@ -91,26 +98,46 @@ class Build {
  private:
   void add(const std::string& name, bool by_name) {
     try {
-      Manifest manifest = find_op(name);
-      const auto [op, is_new] = ops_.try_emplace(manifest.folder, manifest);
-      if (!is_new) return;
-      std::ranges::move(jobs_for(op->second, targets_, by_name), std::back_inserter(jobs_));
+      const Manifest op = find_op(name);
+      if (!folders_.insert(op.folder).second) return;
+      for (Manifest& variant : choose_variants(op, variants_of(op))) {
+        const Manifest& kept = variants_.emplace_back(std::move(variant));
+        std::ranges::move(jobs_for(kept, targets_, by_name), std::back_inserter(jobs_));
+      }
     } catch (const Error& error) {
       if (by_name) throw;
       jobs_.push_back(settled(name, "", error.what(), error.kind()));
     }
   }
 
+  VariantSet variants_of(const Manifest& op) {
+    // For a lone op nothing is held back, so that it names a parameter that it lacks.
+    VariantSet set = options_.ops.size() == 1 ? options_.variants : VariantSet();
+    for (const VariantParameter& parameter : op.variants) {
+      if (const auto given = options_.variants.find(parameter.name);
+          given != options_.variants.end()) {
+        set.insert(*given);
+        parameters_met_.insert(parameter.name);
+      } else if (options_.all_variants) {
+        set[parameter.name] = {"all"};
+      }
+    }
+    return set;
+  }
+
   void work(const Part& part, const Destination& destination, BuildResult& result) {
     const auto start = std::chrono::steady_clock::now();
     try {
-      Code code =
+      const Code code =
           resolver_.for_build(part, destination, Trace::logged(result.op), [&](const Plan& plan) {
             result.target = plan.target;
             result.builder = plan.builder.name;
             tell(options_.on_compile, result);
           });
-      result = {result.op, code.target, code.builder, code.outcome, "", std::move(code.log)};
+      result.target = code.target;
+      result.builder = code.builder;
+      result.outcome = code.outcome;
+      result.log = warnings_in(code.log);
     } catch (const Error& error) {
       result.outcome = Outcome::failed;
       result.reason = error.what();
@@ -128,7 +155,9 @@ class Build {
   const BuildOptions& options_;
   BuildTargets targets_;
   Resolver resolver_;
-  std::map<std::string, Manifest> ops_;  // by folder
+  std::set<std::string> folders_;
+  std::set<std::string> parameters_met_;
+  std::deque<Manifest> variants_;  // jobs point into it
   std::vector<Job> jobs_;
   std::mutex listening_;
 };

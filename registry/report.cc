@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cache/index.h"
 #include "registry/build_targets.h"
 #include "registry/resolve/resolver.h"
 #include "support/fail.h"
@@ -85,14 +84,6 @@ Report make_report() {
     }
   }
   return report;
-}
-
-std::vector<CachedBuild> cached_builds(const Manifest& op) {
-  std::vector<CachedBuild> builds;
-  for (const IndexRow& row : entries_of(Store::cache(), op.name)) {
-    builds.push_back({row.target, row.compiler, row.path, row.size});
-  }
-  return builds;
 }
 
 std::vector<Explanation> explain(const Manifest& op, std::string_view archs) {

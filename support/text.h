@@ -20,7 +20,9 @@ std::string_view option_name(std::string_view option);
 
 // ASCII only, so that the host's locale changes nothing.
 std::string lowercase(std::string_view text);
+std::string uppercase(std::string_view text);
 bool is_identifier(std::string_view text);
+bool is_one_line(std::string_view text);  // with no control character but tabs
 
 // " (did you mean "x"?)" where one of `known` is a slip of the finger away, else nothing.
 std::string suggestion(std::string_view typed, std::span<const std::string> known);

@@ -144,6 +144,7 @@ install_test_tools() {
   local release
   pip_install .venv tests "${pip_tests[@]}"
   for release in "$@"; do install_nvrtc ".deps/nvrtc/$release" "$release"; done
+  once .deps/cutlass/.installed unpack_wheels .deps/cutlass "$cutlass_wheel"
 }
 
 # Prints the prefix of a toolkit that has NVRTC 12 or later and its headers.

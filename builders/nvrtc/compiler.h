@@ -8,7 +8,7 @@
 
 namespace opreg {
 
-// Turns one source into one cubin or PTX text.
+// Turns one source into one cubin, PTX text or object, and joins objects.
 class NvrtcCompiler {
  public:
   NvrtcCompiler(const std::string& library, const std::string& spare_folder);
@@ -16,11 +16,10 @@ class NvrtcCompiler {
   BuildOutput build(const BuildRequest& request) const;
 
  private:
-  std::vector<std::string> options_for(const BuildRequest& request) const;
+  BuildOutput compile(const BuildRequest& request) const;
   bool can_unpack_headers() const;
   std::string advice_on(const std::string& header, const BuildRequest& request) const;
 
-  std::string library_;
   Nvrtc nvrtc_;
   std::vector<std::string> header_folders_;
   std::string unpacked_headers_;

@@ -15,6 +15,12 @@ constexpr const char* cccl_header = "cuda/std/__cccl/version.h";
 // One header from each of the packages that a toolkit's headers are split among.
 constexpr std::array landmarks = {"cuda_fp16.h", "cuda/std/type_traits", "crt/mma.h"};
 
+// uv and Bazel can link each file of a wheel into place, and only there do the wheels meet.
+std::string folder_of(const std::string& library) {
+  const bool in_wheel = name_of(parent_of(parent_of(parent_of(library)))) == "nvidia";
+  return parent_of(in_wheel ? library : real_path(library));
+}
+
 int runtime_major_in(const std::string& folder) {
   const std::string text = read_file(path_in(folder, runtime_header)).value_or("");
   constexpr std::string_view definition = "#define CUDART_VERSION";
@@ -58,18 +64,23 @@ void fill_in(Toolkit& toolkit) {
   for (const std::string& folder : toolkit.include_dirs) {
     if (is_file(path_in(folder, cccl_header))) watch(path_in(folder, cccl_header));
   }
+  toolkit.linker = linker_path(toolkit.library, toolkit.major);
+  watch(toolkit.linker);
+  if (is_file(toolkit.linker)) {
+    toolkit.linker_identity = fmt::format("nvJitLink (build {})", build_id_of(toolkit.linker));
+  } else {
+    toolkit.linker.clear();
+  }
   toolkit.archs = nvrtc.archs();
   toolkit.identity =
-      fmt::format("NVRTC {}.{} (build {:.16}, headers {:.16})", toolkit.major, toolkit.minor,
-                  nvrtc.build_id(), fingerprint(toolkit.include_dirs).hex());
+      fmt::format("NVRTC {}.{} (build {}, headers {:.16})", toolkit.major, toolkit.minor,
+                  build_id_of(toolkit.library), fingerprint(toolkit.include_dirs).hex());
 }
 
 }  // namespace
 
 std::vector<std::string> header_places(const std::string& library) {
-  // uv and Bazel can link each file of a wheel into place, and only there do the wheels meet.
-  std::string prefix = parent_of(parent_of(library));
-  if (name_of(parent_of(prefix)) != "nvidia") prefix = parent_of(parent_of(real_path(library)));
+  const std::string prefix = parent_of(folder_of(library));
   if (name_of(prefix) == "cuda_nvrtc") {
     const std::string wheels = parent_of(prefix);
     return {wheels + "/cuda_runtime/include", wheels + "/cuda_cccl/include",
@@ -91,6 +102,13 @@ std::vector<std::string> header_folders(const std::string& library, int major) {
     if (std::ranges::any_of(landmarks, is_here)) folders.push_back(real_path(place));
   }
   return folders;
+}
+
+std::string linker_path(const std::string& library, int major) {
+  std::string folder = folder_of(library);
+  if (name_of(parent_of(folder)) == "cuda_nvrtc")
+    folder = parent_of(parent_of(folder)) + "/nvjitlink/lib";
+  return fmt::format("{}/libnvJitLink.so.{}", folder, major);
 }
 
 Toolkit describe_toolkit(const std::string& library) {

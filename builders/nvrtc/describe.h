@@ -14,6 +14,9 @@ std::vector<std::string> header_places(const std::string& library);
 // Those of them that exist, less any that belong to another major release.
 std::vector<std::string> header_folders(const std::string& library, int major);
 
+// Where its nvJitLink would be.
+std::string linker_path(const std::string& library, int major);
+
 // A library that cannot be used is described too, with its problem.
 Toolkit describe_toolkit(const std::string& library);
 

@@ -32,13 +32,7 @@ std::vector<std::string> newest_first(std::vector<std::string> paths) {
   return paths;
 }
 
-}  // namespace
-
-std::vector<std::string> toolkit_places(const std::string& home) {
-  if (const std::string only = environment("OPREG_NVRTC"); !only.empty()) {
-    return {std::filesystem::absolute(only)};
-  }
-
+std::vector<std::string> usual_places(const std::string& home) {
   std::vector<std::string> places;
   // A relative path would make the working directory a source of code.
   const auto add = [&](std::string_view place) {
@@ -58,6 +52,9 @@ std::vector<std::string> toolkit_places(const std::string& home) {
     if (is_file(path_in(bin, "python3")) && parent_of(bin) != "/usr" && parent_of(bin) != "/") {
       add(parent_of(bin));
     }
+    // pyenv puts only stand-ins for its Pythons on PATH.
+    if (name_of(bin) != "shims") continue;
+    for (const auto& each : newest_first(paths_matching(parent_of(bin), "versions/*"))) add(each);
   }
   for (const std::string& linked : paths_matching(home, "toolkits/*")) add(real_path(linked));
   add(parent_of(parent_of(home)));
@@ -66,6 +63,24 @@ std::vector<std::string> toolkit_places(const std::string& home) {
   for (const std::string& each : newest_first(paths_matching("/usr/local", "cuda-*"))) add(each);
   for (const char* system : {"/opt/cuda", "/usr/local", "/usr"}) add(system);
   return places;
+}
+
+}  // namespace
+
+std::vector<std::string> toolkit_places(const std::string& home) {
+  const std::string only = environment("OPREG_NVRTC");
+  if (only.empty()) return usual_places(home);
+  return {std::filesystem::absolute(only)};
+}
+
+std::vector<std::string> site_folders(const std::string& home) {
+  std::vector<std::string> folders;
+  for (const std::string& place : usual_places(home)) {
+    if (!paths_matching(place, "*.dist-info").empty()) folders.push_back(place);
+    std::ranges::copy(paths_matching(place, "lib/python3*/*-packages"),
+                      std::back_inserter(folders));
+  }
+  return folders;
 }
 
 std::vector<std::string> nvrtc_libraries_in(const std::string& place) {
@@ -84,8 +99,7 @@ std::vector<std::string> nvrtc_libraries_in(const std::string& place) {
   return libraries;
 }
 
-std::string toolkit_search_settings(const std::string& home) {
-  if (!environment("OPREG_NVRTC").empty()) return toolkit_places(home).front();
+std::string search_settings(const std::string& home) {
   std::vector<std::string> settings = {home, environment("PATH"), environment("HOME")};
   for (const char* variable : prefix_variables) settings.push_back(environment(variable));
   for (const char* variable : list_variables) settings.push_back(environment(variable));

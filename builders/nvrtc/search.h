@@ -13,7 +13,10 @@ std::vector<std::string> toolkit_places(const std::string& home);
 // library folder, the newest first; or the place itself, where it is a file.
 std::vector<std::string> nvrtc_libraries_in(const std::string& place);
 
-// All that `toolkit_places` reads from the environment. Touches no file.
-std::string toolkit_search_settings(const std::string& home);
+// The site-packages folders of the same places, whatever OPREG_NVRTC says.
+std::vector<std::string> site_folders(const std::string& home);
+
+// All that these searches read from the environment. Touches no file.
+std::string search_settings(const std::string& home);
 
 }  // namespace opreg

@@ -7,7 +7,8 @@
 namespace opreg {
 
 OPREG_RECORD(Toolkit::Watched, path, stamp)
-OPREG_RECORD(Toolkit, library, major, minor, archs, include_dirs, identity, problem, watched)
+OPREG_RECORD(Toolkit, library, major, minor, archs, include_dirs, identity, linker, linker_identity,
+             problem, watched)
 OPREG_RECORD(ToolkitList, toolkits, complete)
 
 bool Toolkit::is_current() const {
@@ -25,8 +26,8 @@ Command nvrtc_worker(const std::string& home, const std::string& library,
 }
 
 std::string wheel_for(std::string_view component, int major, int minor) {
-  return fmt::format("'nvidia-cuda-{}{}=={}{}.*'", component, major == 12 ? "-cu12" : "", major,
-                     minor < 0 ? "" : fmt::format(".{}", minor));
+  return fmt::format("'nvidia-{}{}{}=={}{}.*'", component == "nvjitlink" ? "" : "cuda-", component,
+                     major == 12 ? "-cu12" : "", major, minor < 0 ? "" : fmt::format(".{}", minor));
 }
 
 }  // namespace opreg

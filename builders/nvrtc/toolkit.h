@@ -24,7 +24,9 @@ struct Toolkit {
   int minor = 0;
   std::vector<int> archs;  // 90 for sm_90
   std::vector<std::string> include_dirs;
-  std::string identity;          // of the library's and the headers' exact builds
+  std::string identity;  // of the library's and the headers' exact builds
+  std::string linker;    // nvJitLink's path, or empty
+  std::string linker_identity;
   std::string problem;           // why it cannot be used, or empty
   std::vector<Watched> watched;  // all of the above holds while these are unchanged
 

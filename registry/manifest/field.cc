@@ -117,6 +117,14 @@ std::string Field::text() const {
   return as_node(node_).as_string()->get();
 }
 
+bool Field::is_table() const { return as_node(node_).is_table(); }
+
+std::string Field::line_of_text() const {
+  std::string line = text();
+  if (!is_one_line(line)) refuse("must not hold a line break or another control character");
+  return line;
+}
+
 bool Field::flag() const {
   if (!as_node(node_).is_boolean()) refuse("must be true or false");
   return as_node(node_).as_boolean()->get();

@@ -27,7 +27,10 @@ class Field {
   std::vector<Field> items() const;    // of an array; a lone string counts as an array of one
 
   bool is_text() const;
+  bool is_table() const;
   std::string text() const;
+  // For text that goes to a compiler, where a line break would end the option that holds it.
+  std::string line_of_text() const;
   bool flag() const;
   double number() const;
   ArgumentSpec::Scalar scalar() const;

@@ -13,6 +13,7 @@ namespace {
 
 using Kind = ArgumentSpec::Kind;
 using Layout = ArgumentSpec::Layout;
+using Variants = std::vector<VariantParameter>;
 
 constexpr std::array kinds = {Kind::tensor, Kind::tensor_list, Kind::integer, Kind::real,
                               Kind::boolean};
@@ -23,14 +24,39 @@ constexpr std::array dtypes = {DType::float32, DType::float16, DType::bfloat16, 
                                DType::boolean};
 
 template <class Choice, std::size_t Count>
-Choice one_of(const Field& field, const std::array<Choice, Count>& choices) {
-  const std::string text = field.text();
+Choice one_of(const Field& field, const std::string& text,
+              const std::array<Choice, Count>& choices) {
   std::vector<std::string> names;
   for (const Choice choice : choices) {
     if (names.emplace_back(to_string(choice)) == text) return choice;
   }
   field.refuse(fmt::format("\"{}\" is unknown{}; the choices are {}", text, suggestion(text, names),
                            join(names)));
+}
+
+template <class Choice, std::size_t Count>
+Choice one_of(const Field& field, const std::array<Choice, Count>& choices) {
+  return one_of(field, field.text(), choices);
+}
+
+// A dtype, or "{parameter}" for one that the variant chooses.
+void add_dtype(ArgumentSpec& spec, const Field& field, const Variants& variants) {
+  const std::string text = field.text();
+  if (!text.starts_with('{') || !text.ends_with('}')) {
+    spec.dtypes.push_back(one_of(field, dtypes));
+    return;
+  }
+  const auto parameter =
+      std::ranges::find(variants, text.substr(1, text.size() - 2), &VariantParameter::name);
+  if (parameter == variants.end() || parameter->choices.empty()) {
+    field.refuse(text + " must name a variant parameter whose values are dtypes");
+  }
+  ArgumentSpec::VariantDType chosen{spec.dtypes.size(),
+                                    static_cast<std::size_t>(parameter - variants.begin())};
+  for (const auto& each : parameter->choices)
+    chosen.by_choice.push_back(one_of(field, each.name, dtypes));
+  spec.dtypes.push_back(chosen.by_choice[parameter->value]);
+  spec.variant_dtypes.push_back(std::move(chosen));
 }
 
 std::optional<std::size_t> earlier_tensor(const std::optional<Field>& field, Kind kind,
@@ -44,12 +70,12 @@ std::optional<std::size_t> earlier_tensor(const std::optional<Field>& field, Kin
 }
 
 void read_tensor_rules(const Field& table, const std::vector<ArgumentSpec>& earlier,
-                       ArgumentSpec& spec) {
+                       const Variants& variants, ArgumentSpec& spec) {
   table.allow_only(
       {"name", "kind", "summary", "written", "layout", "dtypes", "dtype_of", "shape_of"});
   spec.written = table.flag_of("written");
   if (const auto layout = table.find("layout")) spec.layout = one_of(*layout, layouts);
-  for (const Field& dtype : table.items_of("dtypes")) spec.dtypes.push_back(one_of(dtype, dtypes));
+  for (const Field& dtype : table.items_of("dtypes")) add_dtype(spec, dtype, variants);
   spec.dtype_of = earlier_tensor(table.find("dtype_of"), spec.kind, earlier);
   spec.shape_of = earlier_tensor(table.find("shape_of"), spec.kind, earlier);
 }
@@ -78,7 +104,8 @@ void read_scalar_rules(const Field& table, ArgumentSpec& spec) {
   }
 }
 
-ArgumentSpec read_argument(const Field& table, const std::vector<ArgumentSpec>& earlier) {
+ArgumentSpec read_argument(const Field& table, const std::vector<ArgumentSpec>& earlier,
+                           const Variants& variants) {
   const Field name = table.require("name");
   ArgumentSpec spec{.name = name.text(),
                     .summary = table.text_of("summary"),
@@ -88,7 +115,7 @@ ArgumentSpec read_argument(const Field& table, const std::vector<ArgumentSpec>& 
     name.refuse(spec.name + " is declared twice");
   }
   if (spec.takes_tensors()) {
-    read_tensor_rules(table, earlier, spec);
+    read_tensor_rules(table, earlier, variants, spec);
   } else {
     read_scalar_rules(table, spec);
   }
@@ -97,7 +124,7 @@ ArgumentSpec read_argument(const Field& table, const std::vector<ArgumentSpec>& 
 
 }  // namespace
 
-std::vector<FunctionSpec> read_functions(const Field& table) {
+std::vector<FunctionSpec> read_functions(const Field& table, const Variants& variants) {
   constexpr std::size_t max_arguments = 256;
   std::vector<FunctionSpec> functions;
   for (const Field& member : table.members()) {
@@ -108,7 +135,7 @@ std::vector<FunctionSpec> read_functions(const Field& table) {
       if (function.arguments.size() == max_arguments) {
         argument.refuse(fmt::format("a function takes {} arguments at most", max_arguments));
       }
-      function.arguments.push_back(read_argument(argument, function.arguments));
+      function.arguments.push_back(read_argument(argument, function.arguments, variants));
     }
     functions.push_back(std::move(function));
   }

@@ -10,7 +10,8 @@
 
 namespace opreg {
 
-std::vector<FunctionSpec> read_functions(const Field& table);
+std::vector<FunctionSpec> read_functions(const Field& table,
+                                         const std::vector<VariantParameter>& variants);
 
 // "must be at least 1", where the value is outside the argument's range.
 std::optional<std::string> range_problem(const ArgumentSpec& spec, double value);

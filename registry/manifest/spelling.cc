@@ -9,7 +9,11 @@ namespace opreg {
 
 std::string to_string(const ArchSet& archs) {
   std::vector<std::string> names;
-  if (archs.from) names.push_back(fmt::format(">={}", to_string(Arch{.capability = *archs.from})));
+  if (archs.from) {
+    const bool is_open = *archs.from == Version{};
+    names.push_back(is_open ? "any"
+                            : fmt::format(">={}", to_string(Arch{.capability = *archs.from})));
+  }
   for (const Arch& arch : archs.named) names.push_back(to_string(arch));
   return names.empty() ? "any" : join(names);
 }

@@ -8,11 +8,13 @@
 namespace opreg {
 namespace {
 
-// The last for this target, else the last for any.
+// The last of this variant and target, else the nearest to that.
 std::optional<Label> last_build(const Store& cache, const Part& part, const std::string& target) {
   std::vector<IndexRow> rows = entries_of(cache, part.op().name);
   std::erase_if(rows, [&](const IndexRow& row) { return row.part != part.name(); });
   std::ranges::stable_partition(rows, [&](const IndexRow& row) { return row.target == target; });
+  const std::string variant = variant_name(part.op());
+  std::ranges::stable_partition(rows, [&](const IndexRow& row) { return row.variant == variant; });
   for (const IndexRow& row : rows) {
     if (auto label = label_in(row.path)) return label;
   }
@@ -39,12 +41,16 @@ std::vector<std::string> changes_since_last_build(const Store& cache, const Part
   compare("compiler", last->compiler, plan.builder.identity);
   for (const auto& [name, value] : part.recipe()) {
     const auto before = last->recipe.find(name);
-    if (before == last->recipe.end() || before->second == value) continue;
-    if (name.starts_with(Part::source_fact)) {
+    const bool is_new = before == last->recipe.end();
+    if (!name.starts_with(Part::source_fact)) {
+      compare(name, is_new ? "" : before->second, value);
+    } else if (!is_new && before->second != value) {
       changes.push_back(name.substr(Part::source_fact.size()) + " has changed");
-    } else {
-      compare(name, before->second, value);
     }
+  }
+  for (const auto& [name, value] : last->recipe) {
+    if (!part.recipe().contains(name) && !name.starts_with(Part::source_fact))
+      compare(name, value, "");
   }
   for (const Input& input : last->inputs) {
     if (auto change = first_change({&input, 1}, part.roots())) changes.push_back(*change);

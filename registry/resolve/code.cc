@@ -32,19 +32,18 @@ void assign_kernels(BuildOutput& output, const std::vector<std::string>& names) 
   }
   for (const std::string& name : names) {
     if (assigned.contains(name)) continue;
-    fail(ErrorKind::failed, "no source defines the kernel \"{}\", which op.toml lists{}{}", name,
+    fail(ErrorKind::failed, "no source defines the kernel \"{}\"{}{}", name,
          output.refusals.empty() ? "" : "\n", trim(output.refusals));
   }
 }
 
 }  // namespace
 
-Code code_from(BuildOutput output, const Part& part, const std::string& target,
-               const Builder& builder) {
-  if (!part.is_host()) assign_kernels(output, part.cuda().kernels);
-  return {.target = target,
-          .builder = builder.name,
-          .compiler = builder.identity,
+Code code_from(BuildOutput output, const Part& part, const Plan& plan) {
+  if (!part.is_host()) assign_kernels(output, part.path(plan.target).kernels);
+  return {.target = plan.target,
+          .builder = plan.builder.name,
+          .compiler = plan.builder.identity,
           .images = std::move(output.images),
           .log = std::move(output.log),
           .outcome = Outcome::compiled};

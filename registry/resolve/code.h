@@ -25,8 +25,7 @@ struct Code {
 };
 
 // Checks a builder's work, and leaves each kernel with the one image that defines it.
-Code code_from(BuildOutput output, const Part& part, const std::string& target,
-               const Builder& builder);
+Code code_from(BuildOutput output, const Part& part, const Plan& plan);
 
 // An entry's blobs are the log, then for each image its kernels, as MessagePack, and its bytes.
 std::vector<std::string> blobs_of(const Code& code);

@@ -71,7 +71,7 @@ std::vector<ListedCode> read_listed_images(const Part& part) {
   std::vector<ListedCode> listed;
   listed.reserve(by_kind.size());
   for (auto& [kind, images] : by_kind) {
-    listed.push_back(gather(std::move(images), part.cuda().kernels));
+    listed.push_back(gather(std::move(images), part.cuda().paths.front().kernels));
   }
   return listed;
 }

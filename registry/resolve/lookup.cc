@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/freshness.h"
 #include "registry/image/fit.h"
 #include "registry/resolve/listed_images.h"
 #include "registry/resolve/targets.h"
@@ -56,7 +57,7 @@ std::optional<Code> Lookup::open(const Store& store, const Candidate& candidate)
     reject(candidate.target, "its file was damaged or could not be read");
     return std::nullopt;
   }
-  auto reason = first_change(entry->label.inputs, part_.roots());
+  auto reason = first_change(store, candidate, entry->label.inputs, part_.roots());
   try {
     Code code = code_from(std::move(*entry));
     if (!reason) reason = misfit(code, destination_);

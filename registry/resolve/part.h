@@ -2,15 +2,25 @@
 
 #include <opreg/manifest.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "builders/builder.h"
 #include "cache/entry.h"
+#include "registry/manifest/include_dir.h"
 
 namespace opreg {
 
-// An op's device code or its host code. They are keyed apart, so that a new GPU needs only NVRTC.
+// What would be compiled now, and by which compiler.
+struct Plan {
+  std::string target;
+  Builder builder;
+  std::map<std::string, std::string> package_dirs;  // by their spelling in `include_dirs`
+};
+
+// One variant's device code or its host code. They are keyed apart, so that a new GPU needs only
+// NVRTC.
 class Part {
  public:
   // In a recipe, this and a source's path name that source's digest.
@@ -26,18 +36,27 @@ class Part {
   const char* name() const { return is_host_ ? "host" : "cuda"; }
   const Recipe& recipe() const { return recipe_; }
   const Digest& key() const { return key_; }
-  const std::vector<std::string>& roots() const { return roots_; }
 
-  BuildRequest request(const std::string& target) const;
-  Label label(const std::string& target, const Builder& builder, std::vector<Input> inputs) const;
+  // The op's folder, opreg's headers, then the value of each variable in `include_dirs`.
+  const std::vector<std::string>& roots() const { return roots_; }
+  std::string folder_of(const IncludeDir& with_variable) const;
+
+  const CudaPath& path(const std::string& target) const;
+  const CodeSpec& code(const std::string& target) const;
+
+  BuildRequest request(const Plan& plan) const;
+  Label label(const Plan& plan, std::vector<Input> inputs) const;
 
  private:
-  Part(const Manifest& op, bool is_host, Recipe extras);
-  const CodeSpec& code() const { return is_host_ ? op_->host.value().code : cuda().code; }
+  Part(const Manifest& op, bool is_host);
+  void add_code(const std::string& prefix, const CodeSpec& code);
+  void add_debugging();
 
   const Manifest* op_;
   bool is_host_;
   std::vector<std::string> roots_;
+  std::map<std::string, std::size_t> root_of_variable_;
+  std::string debug_option_;
   Recipe recipe_;
   Digest key_;
 };

@@ -13,9 +13,18 @@ namespace {
 
 // Device code's side of a plan: these targets, for this GPU, from these toolkits.
 struct Options {
+  const Part& part;
   std::vector<Arch> targets;
   Gpu gpu;
   ToolkitList list;
+
+  bool links(const Arch& target) const { return !part.path(to_string(target)).link.empty(); }
+
+  std::optional<std::string> against(const Toolkit& toolkit, const Arch& target) const {
+    if (auto reason = why_not(toolkit, target, gpu)) return reason;
+    if (links(target) && toolkit.linker.empty()) return "the op links, and it has no nvJitLink";
+    return std::nullopt;
+  }
 };
 
 struct Choice {
@@ -27,7 +36,7 @@ struct Choice {
 std::optional<Choice> choose(const Options& options) {
   for (const Arch& target : options.targets) {
     for (const Toolkit& toolkit : options.list.toolkits) {
-      if (!why_not(toolkit, target, options.gpu)) return Choice{&toolkit, target};
+      if (!options.against(toolkit, target)) return Choice{&toolkit, target};
     }
   }
   return std::nullopt;
@@ -43,7 +52,7 @@ std::vector<std::string> shortfalls(const Options& options) {
   const std::vector<Arch>& targets = options.targets;
   std::vector<std::string> lines;
   for (const Toolkit& toolkit : options.list.toolkits) {
-    const auto reason = why_not(toolkit, targets.front(), options.gpu);
+    const auto reason = options.against(toolkit, targets.front());
     if (!reason) continue;
     lines.push_back(title_of(toolkit) + ": " + *reason);
     const auto next = std::ranges::find_if(targets, [&](const Arch& arch) {
@@ -66,18 +75,30 @@ Plan plan_of(const Choice& choice, const Options& options, const ToolkitFinder& 
                    ? "the best that the op's archs allow here"
                    : "the best within reach, as no toolkit gives " + to_string(best));
   }
-  return {target, toolkits.builder_for(*choice.toolkit)};
+  return {target, toolkits.builder_for(*choice.toolkit, options.links(choice.target))};
 }
 
 Obstacle no_toolkit(const Options& options) {
-  Obstacle obstacle{join(shortfalls(options), "; "),
-                    toolkit_advice(options.targets.front(), options.gpu)};
+  Obstacle obstacle{
+      join(shortfalls(options), "; "),
+      toolkit_advice(options.targets.front(), options.gpu, options.links(options.targets.front()))};
   const std::string only = environment("OPREG_NVRTC");
   if (obstacle.reason.empty()) {
     obstacle.reason = only.empty() ? "no NVRTC was found" : "OPREG_NVRTC=" + only + " has no NVRTC";
   }
   if (!only.empty()) obstacle.fix += ", and unset or change OPREG_NVRTC";
   return obstacle;
+}
+
+Obstacle no_host_compiler() {
+  const std::string forced = environment("OPREG_HOST_BUILDER");
+  if (forced == "llvm") return {"OPREG_HOST_BUILDER=llvm, and this opreg has no LLVM", "unset it"};
+  const std::string named = environment("CXX");
+  return {
+      fmt::format(
+          "{}, and {}", forced.empty() ? "this opreg has no LLVM" : "OPREG_HOST_BUILDER=" + forced,
+          named.empty() ? "no C++ compiler was found" : "CXX=" + named + " names no program"),
+      "install g++, or name a compiler in CXX"};
 }
 
 std::optional<Plan> plan_host_code(const Destination& destination, const Trace& trace) {
@@ -100,24 +121,23 @@ std::vector<Arch> wanted_targets(const Part& part, const Destination& destinatio
 std::optional<Obstacle> excluded_by_archs(const Part& part, const Destination& destination) {
   if (part.is_host() || !wanted_targets(part, destination).empty()) return std::nullopt;
   const std::string arch = destination.spelling();
-  return Obstacle{fmt::format("its archs ({}) leave out {}", to_string(part.cuda().archs), arch),
-                  fmt::format("if its code can take it, add {} to `archs` in {}", arch,
-                              path_in(part.op().folder, "op.toml"))};
+  return Obstacle{
+      fmt::format("its archs ({}) leave out {}", to_string(part.cuda().archs), arch),
+      fmt::format("if its code can take it, add {} to `archs`{}", arch,
+                  part.op().source_text ? "" : " in " + path_in(part.op().folder, "op.toml"))};
 }
 
 std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& destination,
                                         ToolkitFinder& toolkits, const Trace& trace) {
   if (part.is_host()) {
     if (auto plan = plan_host_code(destination, trace)) return std::move(*plan);
-    return Obstacle{"this opreg was built without LLVM, and no C++ compiler was found",
-                    "install g++, or name a compiler in CXX"};
+    return no_host_compiler();
   }
   if (auto obstacle = excluded_by_archs(part, destination)) return std::move(*obstacle);
 
-  Options options{wanted_targets(part, destination), destination.gpu()};
-  options.list = toolkits.search([&](const Toolkit& toolkit) {
-    return !why_not(toolkit, options.targets.front(), options.gpu);
-  });
+  Options options{part, wanted_targets(part, destination), destination.gpu()};
+  options.list = toolkits.search(
+      [&](const Toolkit& toolkit) { return !options.against(toolkit, options.targets.front()); });
   if (const auto choice = choose(options)) return plan_of(*choice, options, toolkits, trace);
   return no_toolkit(options);
 }
@@ -127,7 +147,8 @@ std::optional<Plan> recall_plan(const Part& part, const Destination& destination
   auto list = toolkits.remembered();
   if (!list) return std::nullopt;
 
-  const Options options{wanted_targets(part, destination), destination.gpu(), std::move(*list)};
+  const Options options{part, wanted_targets(part, destination), destination.gpu(),
+                        std::move(*list)};
   const auto choice = choose(options);
   if (!choice || (choice->target != options.targets.front() && !options.list.complete)) return {};
   return plan_of(*choice, options, toolkits, trace);

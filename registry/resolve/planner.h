@@ -9,13 +9,7 @@
 #include "registry/resolve/toolkit_finder.h"
 #include "registry/resolve/trace.h"
 
-// What would be compiled now, and by which compiler.
 namespace opreg {
-
-struct Plan {
-  std::string target;
-  Builder builder;
-};
 
 struct Obstacle {
   std::string reason;

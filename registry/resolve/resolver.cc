@@ -2,6 +2,7 @@
 
 #include "registry/home.h"
 #include "registry/resolve/changes.h"
+#include "registry/resolve/libraries.h"
 #include "support/fail.h"
 #include "support/messages.h"
 #include "support/settings.h"
@@ -9,10 +10,14 @@
 namespace opreg {
 namespace {
 
+std::string title_of(const Manifest& op) {
+  return op.variants.empty() ? op.name : fmt::format("{} ({})", op.name, variant_name(op));
+}
+
 [[noreturn]] void refuse(const Part& part, const Destination& destination,
                          const std::vector<std::string>& found, const Obstacle& obstacle) {
   std::string text =
-      fmt::format("{} cannot {} {}", part.op().name,
+      fmt::format("{} cannot {} {}", title_of(part.op()),
                   destination.is_named ? "be built for" : "run on", destination.name);
   for (const std::string& line : found) text += "\n  found   " + line;
   if (found.empty()) text += "\n  found   nothing built from these sources";
@@ -33,8 +38,17 @@ std::optional<Obstacle> why_op_cannot_compile(const Part& part, const Destinatio
 std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination) {
   if (auto obstacle = why_op_cannot_compile(part, destination)) return obstacle;
   if (switch_setting("OPREG_JIT", true)) return std::nullopt;
-  return Obstacle{"OPREG_JIT=off",
-                  fmt::format("opreg build {} --arch {}", part.op().name, destination.spelling())};
+  return Obstacle{"OPREG_JIT=off", part.op().source_text
+                                       ? "load it once with OPREG_JIT=on"
+                                       : build_line(part.op(), destination.spelling())};
+}
+
+std::string build_line(const Manifest& op, const std::string& arch) {
+  std::string line =
+      fmt::format("opreg build {} --arch {}", op.found_by_name ? op.name : op.folder, arch);
+  for (const VariantParameter& each : op.variants)
+    line += fmt::format(" --set {}={}", each.name, each.spelling());
+  return line;
 }
 
 Resolver::Resolver(std::size_t jobs)
@@ -49,10 +63,17 @@ std::optional<Code> Resolver::best_at_hand(const Part& part, Lookup& lookup) con
   return code ? code : lookup.best(cache_);
 }
 
+std::variant<Plan, Obstacle> Resolver::plan_afresh(const Part& part, const Destination& destination,
+                                                   const Trace& trace) {
+  auto plan = plan_build(part, destination, toolkits_, trace);
+  if (std::holds_alternative<Obstacle>(plan)) return plan;
+  return with_libraries(std::get<Plan>(std::move(plan)), part, cache_);
+}
+
 Resolver::Decision Resolver::decide(const Part& part, const Destination& destination,
                                     const Trace& trace, const std::optional<Obstacle>& forbidden) {
   Lookup lookup(part, destination, trace);
-  const auto plan = forbidden ? *forbidden : plan_build(part, destination, toolkits_, trace);
+  const auto plan = forbidden ? *forbidden : plan_afresh(part, destination, trace);
   if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
     trace.note("build", "not possible, so the best that fits will do: {}", obstacle->reason);
     if (auto code = best_at_hand(part, lookup)) return std::move(*code);
@@ -74,8 +95,11 @@ Resolver::Decision Resolver::decide_load(const Part& part, const Destination& de
   if (part.is_host()) {
     if (auto code = lookup.best(shipped_)) return std::move(*code);
   } else if (!forbidden) {
-    if (const auto plan = recall_plan(part, destination, toolkits_, trace)) {
-      if (auto code = lookup.planned(cache_, *plan)) return std::move(*code);
+    if (auto recalled = recall_plan(part, destination, toolkits_, trace)) {
+      const auto plan = with_libraries(std::move(*recalled), part, cache_);
+      const auto* found = std::get_if<Plan>(&plan);
+      if (auto code = found ? lookup.planned(cache_, *found) : std::nullopt)
+        return std::move(*code);
     }
   }
   return decide(part, destination, trace, forbidden);
@@ -93,14 +117,15 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
   Label label;
   std::optional<std::string> unfit;
   try {
-    BuildOutput output = workers_.build(plan.builder, part.request(plan.target));
-    label = part.label(plan.target, plan.builder, std::move(output.inputs));
-    code = code_from(std::move(output), part, plan.target, plan.builder);
+    BuildOutput output = workers_.build(plan.builder, part.request(plan));
+    label = part.label(plan, std::move(output.inputs));
+    code = code_from(std::move(output), part, plan);
     unfit = misfit(code, destination);
   } catch (const Error& error) {
     const std::string message =
-        fmt::format("{} does not build for {} with {}, in {}:\n{}", part.op().name, plan.target,
-                    plan.builder.identity, part.op().folder, error.what());
+        fmt::format("{} does not build for {} with {}{}:\n{}", title_of(part.op()), plan.target,
+                    plan.builder.identity, part.op().source_text ? "" : ", in " + part.op().folder,
+                    error.what());
     const bool would_recur =
         error.kind() == ErrorKind::failed && dynamic_cast<const WorkerLost*>(&error) == nullptr;
     if (would_recur) lock.leave_failure(part.op().folder, message);
@@ -159,6 +184,20 @@ void Resolver::rehearse(const Part& part, const Destination& destination, const 
   }
 }
 
+Plan Resolver::plan_for(const Part& part, const Destination& destination) {
+  auto plan = plan_afresh(part, destination, Trace());
+  if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
+    fail(ErrorKind::unfit, "nothing can be compiled for {}: {}\n  fix     {}", destination.name,
+         obstacle->reason, obstacle->fix);
+  }
+  return std::get<Plan>(std::move(plan));
+}
+
+Code Resolver::uncached(const Part& part, const Destination& destination) {
+  const Plan plan = plan_for(part, destination);
+  return code_from(workers_.build(plan.builder, part.request(plan)), part, plan);
+}
+
 Survey Resolver::survey(const Part& part, const Destination& destination) {
   const Trace silent;
   Lookup lookup(part, destination, silent);
@@ -167,7 +206,7 @@ Survey Resolver::survey(const Part& part, const Destination& destination) {
   survey.rejections = lookup.rejections();
   survey.obstacle = why_load_cannot_compile(part, destination);
   if (survey.obstacle) return survey;
-  auto plan = plan_build(part, destination, toolkits_, silent);
+  auto plan = plan_afresh(part, destination, silent);
   if (auto* obstacle = std::get_if<Obstacle>(&plan)) survey.obstacle = std::move(*obstacle);
   return survey;
 }

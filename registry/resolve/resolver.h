@@ -36,6 +36,9 @@ class Resolver {
                  const OnCompile& on_compile);
   // Tells `trace` all that a load would decide, and stops short of compiling.
   void rehearse(const Part& part, const Destination& destination, const Trace& trace);
+  // Both throw where nothing can be compiled, whatever is at hand.
+  Plan plan_for(const Part& part, const Destination& destination);
+  Code uncached(const Part& part, const Destination& destination);
   Survey survey(const Part& part, const Destination& destination);
 
   std::size_t jobs() { return workers_.size(); }
@@ -43,6 +46,8 @@ class Resolver {
  private:
   using Decision = std::variant<Code, Plan>;
 
+  std::variant<Plan, Obstacle> plan_afresh(const Part& part, const Destination& destination,
+                                           const Trace& trace);
   Decision decide_load(const Part& part, const Destination& destination, const Trace& trace);
   Decision decide(const Part& part, const Destination& destination, const Trace& trace,
                   const std::optional<Obstacle>& forbidden);
@@ -55,6 +60,9 @@ class Resolver {
   WorkerPool workers_;
   ToolkitFinder toolkits_;
 };
+
+// The command that builds this variant of the op.
+std::string build_line(const Manifest& op, const std::string& arch);
 
 // Why a load may not compile this, where OPREG_JIT or the op itself rules that out.
 std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination);

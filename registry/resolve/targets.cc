@@ -44,7 +44,7 @@ std::optional<Version> first_release_for(const Arch& target) {
 }  // namespace
 
 bool allows(const ArchSet& archs, const Arch& arch) {
-  if (archs.named.empty() && !archs.from) return true;
+  if (archs.is_any()) return true;
   if (archs.from && arch.capability >= *archs.from) return true;
   return std::ranges::any_of(archs.named, [&](const Arch& named) {
     // What is written for a plain arch also compiles with a suffix, which only adds features.
@@ -68,6 +68,10 @@ std::vector<Arch> targets_for(const ArchSet& archs, Version capability) {
   }
   std::ranges::sort(targets, is_better);
   targets.erase(std::ranges::unique(targets).begin(), targets.end());
+  // An op names sm_100f for its features, so on a 10.3 GPU that beats plain sm_103.
+  std::ranges::stable_partition(targets, [](const Arch& arch) {
+    return arch.kind == Arch::Kind::cubin && arch.suffix != Arch::Suffix::none;
+  });
   return targets;
 }
 
@@ -89,7 +93,7 @@ std::optional<std::string> why_not(const Toolkit& toolkit, const Arch& target, c
   return misfit({.arch = target, .toolkit = release}, gpu);
 }
 
-std::string toolkit_advice(const Arch& target, const Gpu& gpu) {
+std::string toolkit_advice(const Arch& target, const Gpu& gpu, bool with_linker) {
   if (number_of(target.capability) < oldest_arch) {
     return fmt::format("use a GPU of sm_{} or later: CUDA 12 dropped those before", oldest_arch);
   }
@@ -103,9 +107,10 @@ std::string toolkit_advice(const Arch& target, const Gpu& gpu) {
                        to_string(*first));
   }
   const int minor = pinned ? gpu.driver->minor : -1;
-  return fmt::format("{}pip install -U {} {} {}", first ? "" : "if there is such a GPU, ",
+  return fmt::format("{}pip install -U {} {} {}{}", first ? "" : "if there is such a GPU, ",
                      wheel_for("nvrtc", major, minor), wheel_for("runtime", major, minor),
-                     wheel_for("cccl", major, minor));
+                     wheel_for("cccl", major, minor),
+                     with_linker ? " " + wheel_for("nvjitlink", major, minor) : "");
 }
 
 }  // namespace opreg

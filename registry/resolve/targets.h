@@ -25,6 +25,6 @@ std::optional<Arch> target_named(const ArchSet& archs, const Arch& named);
 std::optional<std::string> why_not(const Toolkit& toolkit, const Arch& target, const Gpu& gpu);
 
 // The command that installs a toolkit for this target, or what else must change.
-std::string toolkit_advice(const Arch& target, const Gpu& gpu);
+std::string toolkit_advice(const Arch& target, const Gpu& gpu, bool with_linker = false);
 
 }  // namespace opreg

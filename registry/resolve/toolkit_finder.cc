@@ -6,11 +6,15 @@
 
 #include "builders/nvrtc/search.h"
 #include "registry/home.h"
+#include "support/text.h"
 
 namespace opreg {
 namespace {
 
-std::string search_note() { return "search " + toolkit_search_settings(home()); }
+std::string search_note() {
+  const bool is_named = !environment("OPREG_NVRTC").empty();
+  return "search " + (is_named ? toolkit_places(home()).front() : search_settings(home()));
+}
 
 std::string take_first(std::vector<std::string>& queue) {
   std::string first = std::move(queue.front());
@@ -40,8 +44,9 @@ Command ToolkitFinder::worker_for(const std::string& library) const {
   return nvrtc_worker(home(), library, cache_.folder().empty() ? "" : cache_.path("headers"));
 }
 
-Builder ToolkitFinder::builder_for(const Toolkit& toolkit) const {
-  return {"nvrtc", toolkit.identity, worker_for(toolkit.library)};
+Builder ToolkitFinder::builder_for(const Toolkit& toolkit, bool with_linker) const {
+  return {"nvrtc", toolkit.identity + (with_linker ? " and " + toolkit.linker_identity : ""),
+          worker_for(toolkit.library)};
 }
 
 Toolkit ToolkitFinder::describe(const std::string& library) {
@@ -98,6 +103,7 @@ std::vector<ToolkitInfo> find_toolkits() {
                      .version = {toolkit.major, toolkit.minor},
                      .identity = toolkit.identity,
                      .include_dirs = toolkit.include_dirs,
+                     .linker = toolkit.linker,
                      .problem = toolkit.problem};
     for (const int sm : toolkit.archs) info.archs.push_back({.capability = {sm / 10, sm % 10}});
     infos.push_back(std::move(info));

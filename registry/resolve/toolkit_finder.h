@@ -26,7 +26,7 @@ class ToolkitFinder {
   ToolkitList search(const std::function<bool(const Toolkit&)>& suffices);
   ToolkitList search_all();
 
-  Builder builder_for(const Toolkit& toolkit) const;
+  Builder builder_for(const Toolkit& toolkit, bool with_linker) const;
 
  private:
   bool find_another();

@@ -1,62 +1,18 @@
-// load_op, and this process's memory of what it has loaded.
+// load_op, and the handle that it returns.
 
 #include <algorithm>
-#include <map>
-#include <mutex>
-#include <shared_mutex>
-#include <unordered_map>
 
-#include "registry/run/loaded_op.h"
+#include "registry/manifest/source_op.h"
+#include "registry/resolve/resolver.h"
+#include "registry/run/op_table.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/per_process.h"
 #include "support/text.h"
+#include "support/unknown_name.h"
 
 namespace opreg {
 namespace {
-
-struct NameHash : std::hash<std::string_view> {
-  using is_transparent = void;
-};
-
-// Only successes are kept, so a mended op loads at the next try.
-class LoadedOps {
- public:
-  std::shared_ptr<const Manifest> manifest_of(std::string_view name) {
-    const std::shared_lock lock(mutex_);
-    const auto found = by_name_.find(name);
-    return found != by_name_.end() ? found->second.front()->manifest : nullptr;
-  }
-
-  const LoadedOp* find(std::string_view name, Device device) {
-    const std::shared_lock lock(mutex_);
-    const auto found = by_name_.find(name);
-    if (found == by_name_.end()) return nullptr;
-    const auto op = std::ranges::find(found->second, device, &LoadedOp::device);
-    return op != found->second.end() ? *op : nullptr;
-  }
-
-  const LoadedOp& load(const std::string& name, Device device,
-                       const std::shared_ptr<const Manifest>& manifest) {
-    // Threads that want the same thing wait for one load; others go ahead.
-    const std::scoped_lock turn(turn_for(name, device));
-    if (const LoadedOp* op = find(name, device)) return *op;
-    std::unique_ptr<LoadedOp> op = load_afresh(manifest, device);
-    op->loaded_as = name;
-    const std::unique_lock lock(mutex_);
-    return *by_name_[name].emplace_back(op.release());
-  }
-
- private:
-  std::mutex& turn_for(const std::string& name, Device device) {
-    const std::unique_lock lock(mutex_);
-    return turns_[{name, device}];
-  }
-
-  std::shared_mutex mutex_;
-  std::unordered_map<std::string, std::vector<const LoadedOp*>, NameHash, std::equal_to<>> by_name_;
-  std::map<std::pair<std::string, Device>, std::mutex> turns_;
-};
 
 Device default_device(const Manifest& op) {
   if (!op.cuda) return Device::cpu();
@@ -64,46 +20,59 @@ Device default_device(const Manifest& op) {
   if (op.runs_on_cpu()) return Device::cpu();
   std::string absence;
   cuda::start_driver(&absence);
-  fail(ErrorKind::unfit,
-       "{0} has only CUDA code, and {1}\n"
-       "  fix     to build it for another machine: opreg build {0} --arch sm_90",
-       op.name, absence);
+  fail(ErrorKind::unfit, "{} has only CUDA code, and {}{}", op.name, absence,
+       op.source_text ? ""
+                      : "\n  fix     to build it for another machine: " + build_line(op, "sm_90"));
 }
 
-template <class Named, class NameOf>
-[[noreturn]] void fail_unknown(const Manifest& op, std::string_view what, std::string_view name,
-                               const std::vector<Named>& known, NameOf name_of) {
-  std::vector<std::string> names;
-  names.reserve(known.size());
-  for (const Named& each : known) names.push_back(std::invoke(name_of, each));
-  fail(ErrorKind::invalid, "{} has no {} \"{}\"{}; it has {}", op.name, what, name,
-       suggestion(name, names), names.empty() ? "none" : join(names));
+template <class ReadManifest>
+Op load(std::string_view name, Settings settings, std::optional<Device> device,
+        const ReadManifest& read_manifest) {
+  auto& table = per_process<OpTable>();
+  const auto get = [&](const Manifest& op) {
+    const VariantValues values = values_for(op, settings);
+    return Op(table.get(name, op, values, device ? *device : default_device(op)));
+  };
+  const Manifest* known = table.manifest_of(name);
+  return known != nullptr ? get(*known) : get(read_manifest());
+}
+
+// Whether the name is the kernel's without its template arguments.
+bool is_bare_name(std::string_view name, const LoadedKernel& kernel) {
+  return name == std::string_view(kernel.name).substr(0, kernel.name.find('<'));
 }
 
 }  // namespace
 
 Op load_op(std::string_view name, std::optional<Device> device) {
-  std::string path;
-  if (is_op_path(name)) name = path = real_path(std::string(name));
-  auto& loaded = per_process<LoadedOps>();
-  if (const LoadedOp* op = device ? loaded.find(name, *device) : nullptr) return Op(*op);
+  return load_op(name, Settings(), device);
+}
 
-  auto manifest = loaded.manifest_of(name);
-  if (!manifest) manifest = std::make_shared<const Manifest>(find_op(name));
-  const Device chosen = device ? *device : default_device(*manifest);
-  if (const LoadedOp* op = loaded.find(name, chosen)) return Op(*op);
-  return Op(loaded.load(std::string(name), chosen, manifest));
+Op load_op(std::string_view name, Settings settings, std::optional<Device> device) {
+  std::string path;
+  if (is_op_path(name) && !name.starts_with('/')) name = path = real_path(std::string(name));
+  return load(name, settings, device, [&] { return find_op(name); });
+}
+
+Op load_source(const SourceOp& op, std::optional<Device> device) {
+  return load(identity_of(op), {}, device, [&] { return manifest_of(op); });
+}
+
+Op Op::with(Settings settings) const {
+  return Op(per_process<OpTable>().get(loaded_->loaded_as, manifest(),
+                                       values_for(manifest(), settings), device()));
 }
 
 const LoadedOp& LoadedOp::on(Device other) const {
-  if (other == device) return *this;
-  auto& loaded = per_process<LoadedOps>();
-  const LoadedOp* op = loaded.find(loaded_as, other);
-  return op != nullptr ? *op : loaded.load(loaded_as, other, manifest);
+  return per_process<OpTable>().get(loaded_as, *manifest, values_for(*manifest), other);
 }
 
 const LoadedKernel* LoadedOp::find_kernel(std::string_view name) const {
   auto found = std::ranges::find(kernels, name, &LoadedKernel::name);
+  const auto has_bare_name = [&](const LoadedKernel& each) { return is_bare_name(name, each); };
+  if (found == kernels.end() && std::ranges::count_if(kernels, has_bare_name) == 1) {
+    found = std::ranges::find_if(kernels, has_bare_name);
+  }
   if (found == kernels.end()) {
     found = std::ranges::find(kernels, without_blanks(std::string(name)),
                               [](const LoadedKernel& each) { return without_blanks(each.name); });
@@ -117,14 +86,14 @@ const LoadedKernel& LoadedOp::kernel(std::string_view name) const {
     fail(ErrorKind::unfit, "{} is loaded for the CPU, and kernels run only on a GPU",
          manifest->name);
   }
-  fail_unknown(*manifest, "kernel", name, kernels, &LoadedKernel::name);
+  fail_unknown(manifest->name, "kernel", name, kernels, &LoadedKernel::name);
 }
 
 const LoadedFunction& LoadedOp::function(std::string_view name) const {
   for (const LoadedFunction& each : functions) {
     if (each.spec->name == name) return each;
   }
-  fail_unknown(*manifest, "function", name, manifest->functions, &FunctionSpec::name);
+  fail_unknown(manifest->name, "function", name, manifest->functions, &FunctionSpec::name);
 }
 
 Kernel Op::kernel(std::string_view name) const { return Kernel(loaded_->kernel(name)); }

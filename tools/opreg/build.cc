@@ -11,13 +11,19 @@
 namespace opreg::cli {
 namespace {
 
-std::string work_of(const BuildResult& result) { return result.op + " for " + result.target; }
+std::string title_of(const BuildResult& result) {
+  return result.variant.empty() ? result.op : fmt::format("{} ({})", result.op, result.variant);
+}
+
+std::string work_of(const BuildResult& result) {
+  return title_of(result) + " for " + result.target;
+}
 
 std::string line_for(const BuildResult& result, std::size_t name_width) {
   const Colour colour = result.error                         ? Colour::red
                         : result.outcome == Outcome::skipped ? Colour::yellow
                                                              : Colour::green;
-  std::string line = fmt::format("{:<{}}  {:<11}  {}", result.op, name_width, result.target,
+  std::string line = fmt::format("{:<{}}  {:<11}  {}", title_of(result), name_width, result.target,
                                  painted(to_string(result.outcome), colour));
   if (result.outcome == Outcome::compiled) {
     line += fmt::format(" by {} in {:.2f} s", result.builder, result.seconds);
@@ -36,6 +42,9 @@ class Build : public Subcommand {
          "auto (the default: each visible GPU and this CPU), or targets such as sm_80,sm_90a, "
          "'8.0;9.0+PTX' or x86-64-v3",
          &archs_},
+        {"--set", "NAME=VALUES", "Variants to build, as in tile=32,64 or dtype=all", &settings_},
+        {"--all-variants", "", "Build each value of the parameters that --set leaves out",
+         &all_variants_},
         {"-j,--jobs", "N", "Compilers to run at a time (default: one for each core)", &jobs_},
     };
   }
@@ -43,11 +52,13 @@ class Build : public Subcommand {
   Output run() override {
     const std::vector<BuildResult> results = build();
     std::size_t name_width = 0;
-    for (const BuildResult& result : results) name_width = std::max(name_width, result.op.size());
+    for (const BuildResult& result : results)
+      name_width = std::max(name_width, title_of(result).size());
 
     Output output{{{"results", Json::array()}}};
     for (const BuildResult& result : results) {
       output.json["results"].push_back({{"op", result.op},
+                                        {"variant", result.variant},
                                         {"target", result.target},
                                         {"builder", result.builder},
                                         {"outcome", to_string(result.outcome)},
@@ -72,6 +83,8 @@ class Build : public Subcommand {
     return build_ops({
         .ops = ops_,
         .archs = archs_.empty() ? "auto" : fmt::format("{}", fmt::join(archs_, ",")),
+        .variants = parse_variant_set(settings_),
+        .all_variants = all_variants_,
         .jobs = jobs_,
         .on_compile = [&](const BuildResult& result) { progress.started(work_of(result)); },
         .on_result =
@@ -88,6 +101,8 @@ class Build : public Subcommand {
 
   std::vector<std::string> ops_;
   std::vector<std::string> archs_;
+  std::vector<std::string> settings_;
+  bool all_variants_ = false;
   unsigned jobs_ = 0;
 };
 

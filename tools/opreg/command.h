@@ -49,5 +49,8 @@ SubcommandEntry info_command();
 SubcommandEntry report_command();
 SubcommandEntry explain_command();
 SubcommandEntry inspect_command();
+SubcommandEntry doctor_command();
+SubcommandEntry dump_command();
+SubcommandEntry compile_commands_command();
 
 }  // namespace opreg::cli

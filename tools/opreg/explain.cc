@@ -2,6 +2,7 @@
 #include <opreg/report.h>
 
 #include "tools/opreg/command.h"
+#include "tools/opreg/op_choice.h"
 #include "tools/opreg/terminal.h"
 
 namespace opreg::cli {
@@ -11,13 +12,14 @@ class Explain : public Subcommand {
  public:
   std::vector<Option> options() override {
     return {
-        {"op", "OP", "An op by name, or by the path of its folder", &op_, true},
+        op_.name_option(),
+        op_.set_option(),
         {"--arch", "LIST", "Explain for these targets (default: auto, this machine)", &archs_},
     };
   }
 
   Output run() override {
-    const Manifest op = find_op(op_);
+    const Manifest op = op_.manifest();
     Output output{{{"op", op.name}, {"folder", op.folder}, {"parts", Json::array()}},
                   fmt::format("{}, in {}\n", op.name, op.folder)};
     for (const Explanation& part : explain(op, archs_)) {
@@ -34,7 +36,7 @@ class Explain : public Subcommand {
   }
 
  private:
-  std::string op_;
+  OpChoice op_;
   std::string archs_ = "auto";
 };
 

@@ -1,7 +1,8 @@
 #include <fmt/ranges.h>
-#include <opreg/report.h>
+#include <opreg/artifacts.h>
 
 #include "tools/opreg/command.h"
+#include "tools/opreg/op_choice.h"
 #include "tools/opreg/terminal.h"
 
 namespace opreg::cli {
@@ -68,14 +69,22 @@ void add_code(Output& output, const Manifest& op) {
   output.json["devices"] = devices;
   list("devices", devices);
   if (op.cuda) {
-    Json& cuda = output.json["cuda"] = json_of(op.cuda->code);
-    cuda["images"] = op.cuda->images;
-    cuda["kernels"] = op.cuda->kernels;
-    cuda["archs"] = to_string(op.cuda->archs);
     list("archs", {to_string(op.cuda->archs)});
-    list("cuda", op.cuda->code.sources);
     list("images", op.cuda->images);
-    list("kernels", op.cuda->kernels);
+    Json paths = Json::array();
+    for (const CudaPath& path : op.cuda->paths) {
+      Json& json = paths.emplace_back(json_of(path.code));
+      json.update(
+          {{"archs", to_string(path.archs)}, {"kernels", path.kernels}, {"link", path.link}});
+      if (op.cuda->paths.size() > 1)
+        list("path", {path.archs.is_any() ? "others" : to_string(path.archs)});
+      list("cuda", path.code.sources);
+      list("kernels", path.kernels);
+    }
+    Json& cuda = output.json["cuda"] = paths.back();
+    paths.erase(paths.size() - 1);
+    cuda.update(
+        {{"archs", to_string(op.cuda->archs)}, {"images", op.cuda->images}, {"paths", paths}});
   }
   if (op.host) {
     output.json["host"] = json_of(op.host->code);
@@ -98,27 +107,71 @@ void add_functions(Output& output, const Manifest& op) {
   }
 }
 
-void add_builds(Output& output, const Manifest& op) {
+void add_variants(Output& output, const Manifest& op) {
+  output.json["variants"] = Json::array();
+  if (!op.variants.empty()) output.text += "\nvariants\n";
+  for (const VariantParameter& each : op.variants) {
+    output.json["variants"].push_back({{"name", each.name},
+                                       {"value", each.spelling()},
+                                       {"allowed", allowed_values(each)},
+                                       {"macro", each.macro},
+                                       {"summary", each.summary}});
+    output.text += labelled(each.name,
+                            fmt::format("{}, of {}{}{}", each.spelling(), allowed_values(each),
+                                        each.summary.empty() ? "" : "\n", each.summary),
+                            16);
+  }
+}
+
+Json add_kernels(std::string& text, const std::vector<KernelUsage>& kernels) {
+  Json json = Json::array();
+  for (const KernelUsage& kernel : kernels) {
+    json.push_back({{"name", kernel.name},
+                    {"registers", kernel.registers},
+                    {"shared_bytes", kernel.shared_bytes},
+                    {"stack_bytes", kernel.stack_bytes},
+                    {"spill_store_bytes", kernel.spill_store_bytes},
+                    {"spill_load_bytes", kernel.spill_load_bytes}});
+    const bool spills = kernel.spill_store_bytes + kernel.spill_load_bytes > 0;
+    text += fmt::format("\n{}: {} registers, {} B shared, {} B stack, {}", kernel.name,
+                        kernel.registers, kernel.shared_bytes, kernel.stack_bytes,
+                        spills ? fmt::format("spills {} B and reloads {} B",
+                                             kernel.spill_store_bytes, kernel.spill_load_bytes)
+                               : "no spills");
+  }
+  return json;
+}
+
+void add_builds(Output& output, const Manifest& op, const std::vector<BuildInfo>& builds) {
   output.json["builds"] = Json::array();
-  for (const CachedBuild& build : cached_builds(op)) {
-    if (output.json["builds"].empty()) output.text += "\nin the cache\n";
-    output.json["builds"].push_back({{"target", build.target},
-                                     {"compiler", build.compiler},
-                                     {"path", build.path},
-                                     {"size", build.size}});
+  output.text += "\nbuilds\n";
+  if (builds.empty())
     output.text +=
-        labelled(build.target, fmt::format("{} bytes, {}", build.size, build.compiler), 11);
+        op.cuda ? "  none in the cache; --arch builds one, and shows its kernels' registers\n"
+                : "  none in the cache\n";
+  for (const BuildInfo& build : builds) {
+    std::string text = fmt::format("{}{}{} B, {}", build.variant, build.variant.empty() ? "" : ", ",
+                                   build.size, build.compiler);
+    const Json kernels = add_kernels(text, build.kernels);
+    output.json["builds"].push_back({{"target", build.target},
+                                     {"variant", build.variant},
+                                     {"compiler", build.compiler},
+                                     {"size", build.size},
+                                     {"kernels", kernels}});
+    output.text += labelled(build.target, text, 11);
   }
 }
 
 class Info : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"op", "OP", "An op by name, or by the path of its folder", &op_, true}};
+    return {op_.name_option(),
+            op_.set_option(),
+            {"--arch", "LIST", "Build for these targets if need be, and show only them", &archs_}};
   }
 
   Output run() override {
-    const Manifest op = find_op(op_);
+    const Manifest op = op_.manifest();
     Output output{{{"name", op.name},
                    {"version", op.version},
                    {"summary", op.summary},
@@ -127,13 +180,15 @@ class Info : public Subcommand {
                               op.summary)};
     output.text += labelled("folder", op.folder);
     add_code(output, op);
+    add_variants(output, op);
     add_functions(output, op);
-    add_builds(output, op);
+    add_builds(output, op, archs_.empty() ? cached_builds(op) : builds_for(op, archs_));
     return output;
   }
 
  private:
-  std::string op_;
+  OpChoice op_;
+  std::string archs_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <opreg/opreg.h>
 
 #include "tools/opreg/command.h"
+#include "tools/opreg/op_choice.h"
 
 namespace opreg::cli {
 namespace {
@@ -10,16 +11,18 @@ class Load : public Subcommand {
  public:
   std::vector<Option> options() override {
     return {
-        {"op", "OP", "An op by name, or by the path of its folder", &op_, true},
+        op_.name_option(),
+        op_.set_option(),
         {"--device", "N", "A GPU's number, or cpu (default: GPU 0, else the CPU)", &device_},
     };
   }
 
   Output run() override {
-    const Op op =
-        load_op(op_, device_.empty() ? std::nullopt : std::optional(Device::parse(device_)));
+    const Op op = load_op(op_.name(), op_.settings(),
+                          device_.empty() ? std::nullopt : std::optional(Device::parse(device_)));
     const std::string& name = op.manifest().name;
     return {{{"op", name},
+             {"variant", variant_name(op.manifest())},
              {"device", to_string(op.device())},
              {"target", op.target()},
              {"outcome", to_string(op.outcome())}},
@@ -28,7 +31,7 @@ class Load : public Subcommand {
   }
 
  private:
-  std::string op_;
+  OpChoice op_;
   std::string device_;
 };
 

@@ -40,7 +40,8 @@ Output failure(ErrorKind kind, std::string_view message) {
 
 Output parse_and_run(std::span<char*> words) {
   const std::array entries = {build_command(),  load_command(),    info_command(),
-                              report_command(), explain_command(), inspect_command()};
+                              report_command(), explain_command(), inspect_command(),
+                              doctor_command(), dump_command(),    compile_commands_command()};
   CLI::App app("Builds GPU and CPU ops for the device at hand, and refuses code that does not fit.",
                "opreg");
   app.set_version_flag("--version", "opreg " OPREG_VERSION);

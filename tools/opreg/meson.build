@@ -1,5 +1,6 @@
 command_sources = files(
-  'build.cc', 'explain.cc', 'info.cc', 'load.cc', 'machine_output.cc', 'main.cc', 'progress.cc',
+  'build.cc', 'compile_commands.cc', 'doctor.cc', 'dump.cc',
+  'explain.cc', 'info.cc', 'load.cc', 'machine_output.cc', 'main.cc', 'progress.cc',
   'report.cc', 'terminal.cc',
 )
 command_sources += files('inspect.cc')

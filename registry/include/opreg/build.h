@@ -13,6 +13,7 @@ namespace opreg {
 // One part of one op, for one target.
 struct BuildResult {
   std::string op;
+  std::string variant;
   std::string target;
   std::string builder;
   Outcome outcome = Outcome::skipped;
@@ -28,6 +29,9 @@ struct BuildOptions {
   // GPU archs in any spelling, CPU levels, and "auto" for each distinct visible GPU and this CPU.
   // Host code is built for this CPU unless a level is named.
   std::string archs = "auto";
+  // Each op takes the parameters that it has. Others keep their default, unless `all_variants`.
+  VariantSet variants;
+  bool all_variants = false;
   std::size_t jobs = 0;  // compilers at a time; zero: one for each core
 
   // Progress, one call at a time, from any thread.

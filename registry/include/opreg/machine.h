@@ -38,6 +38,7 @@ struct ToolkitInfo {
   std::string identity;
   std::vector<Arch> archs;
   std::vector<std::string> include_dirs;
+  std::string linker;   // nvJitLink's path, or empty
   std::string problem;  // why it cannot be used, or empty
 };
 

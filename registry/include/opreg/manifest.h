@@ -2,10 +2,13 @@
 
 #include <opreg/arch.h>
 #include <opreg/tensor.h>
+#include <opreg/variant.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -22,17 +25,26 @@ struct CodeSpec {
   std::vector<std::string> options;
 };
 
-// With neither member set, any arch.
 struct ArchSet {
   std::vector<Arch> named;
   std::optional<Version> from;
+
+  bool is_any() const { return named.empty() && !from; }
+};
+
+// The device code for some archs.
+struct CudaPath {
+  ArchSet archs;
+  CodeSpec code;
+  std::vector<std::string> kernels;
+  std::string link;  // "rdc" or "lto" to join the sources; empty where each stands alone
 };
 
 struct CudaSpec {
-  CodeSpec code;
+  ArchSet archs;  // those of the paths among them
+  // Each [[cuda.path]] with what it inherits, and last [cuda] itself, which takes any other target.
+  std::vector<CudaPath> paths;
   std::vector<std::string> images;  // prebuilt files, in place of sources
-  std::vector<std::string> kernels;
-  ArchSet archs;
 };
 
 struct HostSpec {
@@ -45,6 +57,13 @@ struct ArgumentSpec {
   enum class Layout : std::uint8_t { contiguous, dense, strided };
   using Scalar = std::variant<std::int64_t, double, bool>;
 
+  // One of `dtypes` that follows a variant parameter.
+  struct VariantDType {
+    std::size_t place;
+    std::size_t parameter;
+    std::vector<DType> by_choice;
+  };
+
   std::string name;
   std::string summary;
   Kind kind = Kind::tensor;
@@ -53,6 +72,7 @@ struct ArgumentSpec {
   bool written = false;
   Layout layout = Layout::contiguous;
   std::vector<DType> dtypes;
+  std::vector<VariantDType> variant_dtypes;
   std::optional<std::size_t> dtype_of;
   std::optional<std::size_t> shape_of;
 
@@ -73,12 +93,15 @@ struct FunctionSpec {
 
 struct Manifest {
   std::string folder;
+  bool found_by_name = false;  // on the search path
   std::string name;
   std::string version;
   std::string summary;
   std::optional<CudaSpec> cuda;
   std::optional<HostSpec> host;
   std::vector<FunctionSpec> functions;
+  std::vector<VariantParameter> variants;
+  std::optional<std::string> source_text;  // of an op that was given as a string
 
   bool runs_on_cpu() const { return host && host->cpu; }
 };
@@ -96,5 +119,20 @@ OPREG_API bool is_op_path(std::string_view name);
 
 // Reads the manifest of the op with this name or path.
 OPREG_API Manifest find_op(std::string_view name);
+
+// A copy of the manifest with these values. Throws on one that it does not allow.
+OPREG_API Manifest choose_variant(const Manifest& op, Settings settings);
+
+// "dtype=float16 tile=64"; empty for an op with no parameters.
+OPREG_API std::string variant_name(const Manifest& op);
+
+// Values by parameter; "all" stands for each that is allowed.
+using VariantSet = std::map<std::string, std::vector<std::string>>;
+
+// From items such as "tile=32,64".
+OPREG_API VariantSet parse_variant_set(std::span<const std::string> assignments);
+
+// Every combination. Parameters that the set leaves out keep their value.
+OPREG_API std::vector<Manifest> choose_variants(const Manifest& op, const VariantSet& set);
 
 }  // namespace opreg

@@ -11,7 +11,7 @@
 // Questions about ops. None of these compiles anything, or starts CUDA in this process.
 namespace opreg {
 
-// On every visible GPU or, where there is none, on the CPU.
+// Of an op's default variant, on every visible GPU or, where there is none, on the CPU.
 struct OpStatus {
   std::string name;
   bool installed = false;            // verified code that fits is at hand
@@ -28,17 +28,6 @@ struct Report {
 };
 
 OPREG_API Report make_report();
-
-// A build of an op in the cache, whether or not its sources have changed since.
-struct CachedBuild {
-  std::string target;
-  std::string compiler;
-  std::string path;
-  std::int64_t size = 0;
-};
-
-// The newest first.
-OPREG_API std::vector<CachedBuild> cached_builds(const Manifest& op);
 
 // What a load would decide for one part of an op on one device.
 struct Explanation {

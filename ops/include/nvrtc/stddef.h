@@ -1,0 +1,2 @@
+#pragma once
+// NVRTC defines size_t and ptrdiff_t itself.

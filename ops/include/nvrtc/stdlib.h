@@ -1,0 +1,2 @@
+#pragma once
+// NVRTC declares malloc and free itself.

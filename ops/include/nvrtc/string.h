@@ -1,0 +1,2 @@
+#pragma once
+// NVRTC declares memcpy and memset itself.

@@ -1,0 +1,60 @@
+#include <sys/resource.h>
+
+#include <array>
+
+#include "registry/doctor/checks.h"
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/thread_pool.h"
+
+namespace opreg {
+namespace {
+
+constexpr std::array shown_variables = {
+    "OPREG_PATH",          "OPREG_CACHE_DIR",    "OPREG_NVRTC",          "OPREG_JIT",
+    "OPREG_DEBUG",         "OPREG_CPU_LEVEL",    "OPREG_HOST_BUILDER",   "OPREG_NUM_THREADS",
+    "OPREG_BUILD_TIMEOUT", "OPREG_LOCK_TIMEOUT", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
+    "CUDA_HOME",           "CUDA_PATH",          "VIRTUAL_ENV",          "CONDA_PREFIX",
+    "LD_LIBRARY_PATH",     "OMP_NUM_THREADS"};
+
+template <class Resource>
+std::string limit_on(Resource resource, rlim_t unit = 1, std::string_view unit_name = "") {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  if (limit.rlim_cur == RLIM_INFINITY) return "unlimited";
+  return fmt::format("{}{}", limit.rlim_cur / unit, unit_name);
+}
+
+}  // namespace
+
+Finding doctor::problem_from(std::string topic, const std::string& error, std::string fix) {
+  constexpr std::string_view mark = "\n  fix     ";
+  const auto at = error.find(mark);
+  if (at != std::string::npos) fix = error.substr(at + mark.size());
+  return {Finding::Level::problem, std::move(topic), error.substr(0, at), std::move(fix)};
+}
+
+Diagnosis diagnose() {
+  constexpr rlim_t mebibyte = 1 << 20;
+  Diagnosis diagnosis{.machine = probe_machine(),
+                      .toolkits = find_toolkits(),
+                      .limits = {{"cores", std::to_string(usable_cores())},
+                                 {"open files", limit_on(RLIMIT_NOFILE)},
+                                 {"processes", limit_on(RLIMIT_NPROC)},
+                                 {"address space", limit_on(RLIMIT_AS, mebibyte, " MiB")},
+                                 {"stack", limit_on(RLIMIT_STACK, mebibyte, " MiB")}}};
+  for (const char* name : shown_variables) {
+    if (const char* value = std::getenv(name)) diagnosis.settings.emplace_back(name, value);
+  }
+  for (const auto check : {doctor::check_driver, doctor::check_toolkits, doctor::check_releases,
+                           doctor::check_cache, doctor::check_kernel}) {
+    try {
+      check(diagnosis);
+    } catch (const Error& error) {
+      diagnosis.findings.push_back(doctor::problem_from("doctor", error.what(), "mend that first"));
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace opreg
