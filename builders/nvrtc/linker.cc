@@ -19,8 +19,14 @@ class Link {
  public:
   Link(const std::string& library, int major, const std::vector<std::string>& options)
       : library_(library), major_(major) {
-    const std::vector<const char*> words = c_strings(options);
-    created_ = call("Create", &handle_, static_cast<unsigned>(words.size()), words.data()) == 0;
+    // Its own cache would start CUDA. Older releases have neither that nor the option.
+    std::vector<const char*> words = c_strings(options);
+    words.push_back("-no-cache");
+    for (const std::size_t count : {words.size(), words.size() - 1}) {
+      if (created_) break;
+      if (handle_ != nullptr) call("Destroy", &handle_);
+      created_ = call("Create", &handle_, static_cast<unsigned>(count), words.data()) == 0;
+    }
   }
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
@@ -68,7 +74,7 @@ class Link {
 
 BuildOutput link_objects(const std::string& nvjitlink, int major, int minor,
                          const BuildRequest& request) {
-  const Link link(nvjitlink, major, link_options(request, major, minor));
+  const Link link(nvjitlink, major, link_options(request));
   if (!link.run(request)) {
     const std::string log(trim(link.text("ErrorLog")));
     const bool blames_sources = log.find("Undefined reference") != std::string::npos ||

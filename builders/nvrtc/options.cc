@@ -42,6 +42,10 @@ std::vector<std::string> compile_options(const BuildRequest& request, int major,
                         std::to_string(Digest::of(request.sources[0]).low >> 33U));
     }
   }
+  // There is no host here. CuTe's lambdas, like much portable code, carry no annotation.
+  if (!has_option(request, {"default-device", "device-as-default-execution-space"})) {
+    options.emplace_back("-default-device");
+  }
   if (!request.link.empty()) options.emplace_back("--relocatable-device-code=true");
   if (makes_lto_ir(request)) {
     options.emplace_back("--dlink-time-opt");
@@ -56,11 +60,8 @@ std::vector<std::string> compile_options(const BuildRequest& request, int major,
   return options;
 }
 
-std::vector<std::string> link_options(const BuildRequest& request, int major, int minor) {
+std::vector<std::string> link_options(const BuildRequest& request) {
   std::vector<std::string> options = {"-arch=" + request.target};
-  if (std::pair(major, minor) >= std::pair(12, 4)) {
-    options.emplace_back("-no-cache");
-  }
   if (has_option(request, {"device-debug", "G"})) options.emplace_back("-g");
   if (has_option(request, {"generate-line-info", "lineinfo"})) options.emplace_back("-lineinfo");
   if (!makes_lto_ir(request)) return options;

@@ -14,7 +14,7 @@ bool makes_lto_ir(const BuildRequest& request);
 
 std::vector<std::string> compile_options(const BuildRequest& request, int major, int minor,
                                          const std::vector<std::string>& toolkit_headers);
-std::vector<std::string> link_options(const BuildRequest& request, int major, int minor);
+std::vector<std::string> link_options(const BuildRequest& request);
 
 std::vector<const char*> c_strings(const std::vector<std::string>& words);
 

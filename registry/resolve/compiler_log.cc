@@ -18,7 +18,7 @@ namespace {
 //   info    : used 24 registers, used 0 barriers, 8 stack, 1024 bytes smem
 bool is_statistic(std::string_view line) {
   return line.starts_with("ptxas info") || line.starts_with("info    :") ||
-         line.find(" bytes stack frame, ") != std::string_view::npos;
+         line.starts_with("INFO: ") || line.find(" bytes stack frame, ") != std::string_view::npos;
 }
 
 void read_figure(std::string_view line, std::string_view unit, int& figure) {

@@ -78,10 +78,17 @@ Plan plan_of(const Choice& choice, const Options& options, const ToolkitFinder& 
   return {target, toolkits.builder_for(*choice.toolkit, options.links(choice.target))};
 }
 
+std::string advice_for(const Options& options) {
+  const Arch& best = options.targets.front();
+  for (const Toolkit& toolkit : options.list.toolkits) {
+    if (why_not(toolkit, best, options.gpu)) continue;
+    return "pip install " + wheel_for("nvjitlink", toolkit.major, toolkit.minor);
+  }
+  return toolkit_advice(best, options.gpu, options.links(best));
+}
+
 Obstacle no_toolkit(const Options& options) {
-  Obstacle obstacle{
-      join(shortfalls(options), "; "),
-      toolkit_advice(options.targets.front(), options.gpu, options.links(options.targets.front()))};
+  Obstacle obstacle{join(shortfalls(options), "; "), advice_for(options)};
   const std::string only = environment("OPREG_NVRTC");
   if (obstacle.reason.empty()) {
     obstacle.reason = only.empty() ? "no NVRTC was found" : "OPREG_NVRTC=" + only + " has no NVRTC";

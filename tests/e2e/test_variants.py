@@ -106,7 +106,9 @@ def test_only_the_variant_that_is_asked_for_is_compiled(opreg, scale, driver, sa
     assert len(list(sandbox.cache.rglob("*.entry"))) == 1
     assert opreg.json("load", "scale")["outcome"] == "compiled"
     assert opreg.json("load", "scale", "--set", "tile=32")["outcome"] == "cached"
-    assert opreg.json("load", "scale", "--set", "tile=64", "--set", "causal=0")["outcome"] == "cached"
+    assert (
+        opreg.json("load", "scale", "--set", "tile=64", "--set", "causal=0")["outcome"] == "cached"
+    )
 
 
 def test_build_makes_each_combination_with_its_own_code(opreg, scale):
@@ -216,7 +218,9 @@ def test_an_arguments_dtype_can_follow_the_variant(program, write_op):
         [functions.touch]
         arguments = [{ name = "x", kind = "tensor", dtypes = ["{dtype}"] }]
     """
-    source = 'void touch(op::Call& call, const touch_args&) { static_assert(DTYPE_IS_FLOAT16 < 2); }'
+    source = (
+        "void touch(op::Call& call, const touch_args&) { static_assert(DTYPE_IS_FLOAT16 < 2); }"
+    )
     write_op("typed", {"op.toml": manifest, "touch.cc": source})
     assert "x is float32, and must be float16" in program(PROGRAM)("call", status=2).stderr
 
