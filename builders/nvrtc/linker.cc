@@ -24,14 +24,14 @@ class Link {
     words.push_back("-no-cache");
     for (const std::size_t count : {words.size(), words.size() - 1}) {
       if (created_) break;
-      if (handle_ != nullptr) call("Destroy", &handle_);
       created_ = call("Create", &handle_, static_cast<unsigned>(count), words.data()) == 0;
     }
   }
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link() {
-    if (handle_ != nullptr) call("Destroy", &handle_);
+    // nvJitLink 12.4 crashes on destroying what it failed to create.
+    if (created_) call("Destroy", &handle_);
   }
 
   bool run(const BuildRequest& request) const {

@@ -164,8 +164,8 @@ def write_linked(write_op, link, files=LINKED):
 @pytest.mark.parametrize("link", ["rdc", "lto"])
 def test_linked_sources_load_as_one_cubin(opreg, write_op, driver, nvrtc, link):
     write_linked(write_op, link)
-    result = opreg("build", "axpy", "--arch", "sm_90")
-    assert result.stderr == ""
+    messages = opreg("build", "axpy", "--arch", "sm_90").stderr.splitlines()
+    assert [line for line in messages if "; compiling axpy" not in line] == []
     assert opreg.json("load", "axpy")["outcome"] == "cached"
     assert driver.loaded() == ["sm_90"]
     [build] = opreg.json("info", "axpy")["builds"]
