@@ -40,7 +40,8 @@ class Subcommand {
 struct SubcommandEntry {
   const char* name;
   const char* summary;
-  std::unique_ptr<Subcommand> command;
+  std::shared_ptr<Subcommand> command;
+  std::vector<SubcommandEntry> children = {};  // in place of a command: `opreg cache list`
 };
 
 SubcommandEntry build_command();

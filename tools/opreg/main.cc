@@ -32,26 +32,51 @@ void add_option(CLI::App& app, const Option& option) {
       option.value);
 }
 
+void add_subcommands(CLI::App& app, std::span<const SubcommandEntry> entries) {
+  app.require_subcommand(0, 1);
+  for (const SubcommandEntry& entry : entries) {
+    CLI::App& sub = *app.add_subcommand(entry.name, entry.summary);
+    if (entry.command) {
+      for (const Option& option : entry.command->options()) add_option(sub, option);
+    } else {
+      add_subcommands(sub, entry.children);
+    }
+    sub.add_flag("--json")->description("Write one JSON document to standard output");
+  }
+}
+
+// "opreg cache gc", as far as the parser got.
+std::string chosen_words(const CLI::App& app) {
+  const auto chosen = app.get_subcommands();
+  return app.get_name() + (chosen.empty() ? "" : " " + chosen_words(*chosen.front()));
+}
+
 Output failure(ErrorKind kind, std::string_view message) {
   fmt::print(stderr, "{} {}\n", painted("opreg:", Colour::red, stderr), message);
   const int status = static_cast<int>(kind);
   return {{{"error", message}, {"status", status}}, "", status};
 }
 
+Output run_chosen(const CLI::App& app, std::span<const SubcommandEntry> entries) {
+  for (const SubcommandEntry& entry : entries) {
+    if (!app.got_subcommand(entry.name)) continue;
+    if (entry.command) return entry.command->run();
+    return run_chosen(*app.get_subcommand(entry.name), entry.children);
+  }
+  return failure(ErrorKind::invalid, "a subcommand is needed\n\n" + app.help());
+}
+
 Output parse_and_run(std::span<char*> words) {
-  const std::array entries = {build_command(),  load_command(),    info_command(),
-                              report_command(), explain_command(), inspect_command(),
-                              doctor_command(), dump_command(),    compile_commands_command()};
+  const std::array entries = {
+      build_command(),  load_command(),    info_command(),
+      report_command(), explain_command(), inspect_command(),
+      doctor_command(), dump_command(),    compile_commands_command(),
+  };
   CLI::App app("Builds GPU and CPU ops for the device at hand, and refuses code that does not fit.",
                "opreg");
   app.set_version_flag("--version", "opreg " OPREG_VERSION);
   app.footer(footer);
-  app.require_subcommand(0, 1);
-  for (const SubcommandEntry& entry : entries) {
-    CLI::App& sub = *app.add_subcommand(entry.name, entry.summary);
-    for (const Option& option : entry.command->options()) add_option(sub, option);
-    sub.add_flag("--json")->description("Write one JSON document to standard output");
-  }
+  add_subcommands(app, entries);
   try {
     app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success& request) {
@@ -59,15 +84,10 @@ Output parse_and_run(std::span<char*> words) {
     app.exit(request, text);
     return {{{"help", text.str()}}, text.str()};
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
     return failure(ErrorKind::invalid,
-                   fmt::format("{}; see opreg {}--help", error.what(),
-                               chosen.empty() ? "" : chosen.front()->get_name() + " "));
+                   fmt::format("{}; see {} --help", error.what(), chosen_words(app)));
   }
-  for (const SubcommandEntry& entry : entries) {
-    if (app.got_subcommand(entry.name)) return entry.command->run();
-  }
-  return failure(ErrorKind::invalid, "a subcommand is needed\n\n" + app.help());
+  return run_chosen(app, entries);
 }
 
 Output run(std::span<char*> words) {
