@@ -13,8 +13,8 @@ struct Destination {
   static Destination of(const GpuDevice& device) { return {to_string(device), device.gpu}; }
   static Destination of(CpuLevel level) { return {"the CPU (" + to_string(level) + ")", level}; }
   static Destination named(CpuLevel level) { return {to_string(level), level, true}; }
-  static Destination named(const Arch& arch, std::optional<Version> driver = {}) {
-    return {to_string(arch), Gpu{arch.capability, driver}, true, arch};
+  static Destination named(const Arch& arch) {
+    return {to_string(arch), Gpu{arch.capability}, true, arch};
   }
 
   bool is_gpu() const { return std::holds_alternative<Gpu>(hardware); }

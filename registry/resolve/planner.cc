@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "builders/host/host_builder.h"
+#include "registry/cuda/driver.h"
 #include "registry/home.h"
 #include "registry/resolve/code.h"
 #include "registry/resolve/targets.h"
@@ -97,6 +98,15 @@ Obstacle no_toolkit(const Options& options) {
   return obstacle;
 }
 
+// Opened and not started. One that cannot be opened has no say.
+const cuda::Driver* local_driver() {
+  try {
+    return cuda::why_gpus_are_hidden() ? nullptr : cuda::open_driver();
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 Obstacle no_host_compiler() {
   const std::string forced = environment("OPREG_HOST_BUILDER");
   if (forced == "llvm") return {"OPREG_HOST_BUILDER=llvm, and this opreg has no LLVM", "unset it"};
@@ -143,9 +153,17 @@ std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& des
   if (auto obstacle = excluded_by_archs(part, destination)) return std::move(*obstacle);
 
   Options options{part, wanted_targets(part, destination), destination.gpu()};
-  options.list = toolkits.search(
-      [&](const Toolkit& toolkit) { return !options.against(toolkit, options.targets.front()); });
-  if (const auto choice = choose(options)) return plan_of(*choice, options, toolkits, trace);
+  const auto plan_with = [&](std::optional<Version> driver) -> std::optional<Plan> {
+    options.gpu.driver = driver;
+    options.list = toolkits.search(
+        [&](const Toolkit& toolkit) { return !options.against(toolkit, options.targets.front()); });
+    const auto choice = choose(options);
+    return choice ? std::optional(plan_of(*choice, options, toolkits, trace)) : std::nullopt;
+  };
+  // A named arch may be for another machine, so this one's driver is only a preference.
+  const cuda::Driver* local = destination.is_named ? local_driver() : nullptr;
+  if (auto plan = local != nullptr ? plan_with(local->version()) : std::nullopt) return *plan;
+  if (auto plan = plan_with(destination.gpu().driver)) return *plan;
   return no_toolkit(options);
 }
 

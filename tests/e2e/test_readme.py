@@ -1,0 +1,32 @@
+import re
+
+import pytest
+from harness.ops import write_files
+from harness.paths import BUILD, ROOT
+
+README = (ROOT / "README.md").read_text()
+
+
+def test_the_first_op_runs_as_written(sandbox, driver):
+    if "san" in BUILD.name:
+        pytest.skip("a plain g++ cannot link a sanitized library")
+    section = README.partition("## A first op")[2].partition("\n## ")[0]
+    write_files(sandbox.folder, dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", section, re.S)))
+    (sandbox.folder / "build").symlink_to(BUILD)
+    [commands] = re.findall(r"```sh\n(.*?)```", section, re.S)
+    sandbox.run("bash", "-ec", commands)
+    [launch] = driver.calls("cuLaunchKernel")
+    assert (launch["arch"], launch["grid"], launch["block"]) == ("sm_90", [4, 1, 1], [256, 1, 1])
+
+
+def test_the_refusal_is_the_real_one(opreg, driver):
+    opreg("build", "fused_adam", "--arch", "sm_80,sm_86")
+    driver.use("9.0:NVIDIA H100")
+    refusal = opreg("load", "fused_adam", status=3, OPREG_JIT="off").stderr
+    assert refusal.removeprefix("opreg: ") in README
+
+
+def test_every_link_in_the_manual_leads_to_a_file():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
