@@ -72,7 +72,9 @@ std::unique_ptr<LoadedOp> load_afresh(std::shared_ptr<const Manifest> manifest, 
   const Trace trace = Trace::logged(spec.name);
   const auto resolve = [&](const Part& part, const Destination& destination) {
     Code code = resolver.for_load(part, destination, trace);
-    if (code.outcome == Outcome::compiled) op->outcome = Outcome::compiled;
+    if (op->outcome != Outcome::compiled && code.outcome != Outcome::cached) {
+      op->outcome = code.outcome;
+    }
     if (op->target.empty()) op->target = code.target;
     return code;
   };

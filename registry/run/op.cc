@@ -104,7 +104,7 @@ const std::string& Op::target() const { return loaded_->target; }
 Outcome Op::outcome() const { return loaded_->outcome; }
 
 std::string to_string(Outcome outcome) {
-  constexpr std::array names = {"compiled", "cached", "skipped", "failed"};
+  constexpr std::array names = {"compiled", "cached", "fetched", "skipped", "failed"};
   return names.at(static_cast<std::size_t>(outcome));
 }
 

@@ -102,6 +102,9 @@ struct Manifest {
   std::vector<FunctionSpec> functions;
   std::vector<VariantParameter> variants;
   std::optional<std::string> source_text;  // of an op that was given as a string
+  // Of an op that only a bundle holds: the digest of each file that it was built from, by path.
+  // `folder` is then the bundle.
+  std::optional<std::map<std::string, std::string>> bundled_files;
 
   bool runs_on_cpu() const { return host && host->cpu; }
 };
@@ -111,7 +114,7 @@ OPREG_API std::string to_string(ArgumentSpec::Kind kind);
 OPREG_API std::string to_string(ArgumentSpec::Layout layout);
 OPREG_API std::string to_string(const ArgumentSpec::Scalar& scalar);
 
-// The names of the ops on OPREG_PATH and of the shipped ones, sorted.
+// The names of the ops on OPREG_PATH, of the shipped ones and of those in OPREG_BUNDLES, sorted.
 OPREG_API std::vector<std::string> list_ops();
 
 // Whether this is the path of an op folder, such as "./axpy", and not a name to search for.

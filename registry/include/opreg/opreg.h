@@ -16,7 +16,8 @@
 
 namespace opreg {
 
-enum class Outcome : std::uint8_t { compiled, cached, skipped, failed };
+// `fetched` code came from a bundle or a remote.
+enum class Outcome : std::uint8_t { compiled, cached, fetched, skipped, failed };
 
 OPREG_API std::string to_string(Outcome outcome);
 
