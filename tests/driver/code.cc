@@ -51,6 +51,16 @@ void read_kernel_info(std::string_view section, Entry& entry, Code& code) {
   });
 }
 
+void read_symbols(std::string_view table, const char* names, Code& code) {
+  for (std::size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Sym)) {
+    const auto symbol = at<Elf64_Sym>(&table[offset]);
+    const char* name = names + symbol.st_name;
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    if (type == STT_FUNC && (symbol.st_other & 0x10) != 0) code.entries[name] = {};
+    if (type == STT_OBJECT) code.variables[name] = symbol.st_size;
+  }
+}
+
 std::vector<Code> read_cubin(const char* image) {
   const auto header = at<Elf64_Ehdr>(image);
   if (header.e_machine != EM_CUDA) return {};
@@ -65,7 +75,6 @@ std::vector<Code> read_cubin(const char* image) {
   };
   const char* names = image + section_at(header.e_shstrndx).sh_offset;
   std::map<std::string, Entry> functions;
-  std::vector<std::string> kernels;
   for (std::size_t index = 0; index < header.e_shnum; ++index) {
     const Elf64_Shdr section = section_at(index);
     const std::string name = names + section.sh_name;
@@ -81,16 +90,10 @@ std::vector<Code> read_cubin(const char* image) {
       const int reserved = code.sm >= 90 && section.sh_size >= 1024 ? 1024 : 0;
       functions[name.substr(11)].static_shared = static_cast<int>(section.sh_size) - reserved;
     } else if (section.sh_type == SHT_SYMTAB) {
-      for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(Elf64_Sym)) {
-        const auto symbol = at<Elf64_Sym>(&bytes[offset]);
-        const char* label = image + section_at(section.sh_link).sh_offset + symbol.st_name;
-        const int type = ELF64_ST_TYPE(symbol.st_info);
-        if (type == STT_FUNC && (symbol.st_other & 0x10) != 0) kernels.emplace_back(label);
-        if (type == STT_OBJECT) code.variables[label] = symbol.st_size;
-      }
+      read_symbols(bytes, image + section_at(section.sh_link).sh_offset, code);
     }
   }
-  for (const std::string& kernel : kernels) code.entries[kernel] = functions[kernel];
+  for (auto& [kernel, entry] : code.entries) entry = functions[kernel];
   return {code};
 }
 

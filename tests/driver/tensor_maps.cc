@@ -46,7 +46,7 @@ DRIVER_API cuTensorMapEncodeTiled(std::uint64_t* map, unsigned type, unsigned ra
                           are_within(std::span(box, rank), 256) &&
                           are_within(std::span(steps, rank), 8) && row % 16 == 0 && swizzle <= 3 &&
                           (swizzle == 0 || row <= 16U << swizzle) && promotion <= 3 &&
-                          fill <= (type >= first_float_type ? 1 : 0);
+                          fill <= (type >= first_float_type ? 1U : 0U);
     if (!is_valid) return invalid_value;
     std::fill_n(map, 16, 0);
     map[0] = std::bit_cast<std::uintptr_t>(address);
