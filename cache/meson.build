@@ -7,3 +7,5 @@ cache = declare_dependency(
   ),
   dependencies: cache_libraries,
 )
+
+subdir('remote')

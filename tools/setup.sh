@@ -140,11 +140,45 @@ install_nvrtc() {
   once "$1/.installed" unpack_wheels "$1" "${wheels[@]}"
 }
 
+# Unpacked and not installed, which would start it as a service on port 80.
+unpack_nginx() {
+  local folder=$1
+  say "Unpacking the distribution's nginx into $folder"
+  rm -rf "$folder"
+  mkdir -p "$folder/bin"
+  (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$2" &&
+    dpkg-deb --extract ./*.deb . && ln -s ../usr/sbin/nginx bin/nginx && bin/nginx -v) >&2
+}
+
+get_nginx() {
+  [[ $route == apt ]] && unpack_nginx "$1" "$2" && return
+  get_from_conda "$1" "$3"
+}
+
+get_from_conda() { conda_client >/dev/null && create_conda_prefix "$@"; }
+
+# get_server NAME COMMAND ARGUMENT...: a server that cannot be had only skips its tests.
+get_server() {
+  local folder=$deps/$1
+  [[ -f $folder/.installed && $(<"$folder/.installed") == "${*:2}" ]] && return
+  if "$2" "$folder" "${@:3}"; then
+    echo "${*:2}" >"$folder/.installed"
+  else
+    say "Cannot get $1, so its tests will be skipped. Put micromamba on PATH to have it."
+  fi
+}
+
+install_servers() {
+  get_server nginx get_nginx "$apt_nginx" "$conda_nginx"
+  get_server seaweedfs get_from_conda "$conda_seaweedfs"
+}
+
 install_test_tools() {
   local release
   pip_install .venv tests "${pip_tests[@]}"
   for release in "$@"; do install_nvrtc ".deps/nvrtc/$release" "$release"; done
   once .deps/cutlass/.installed unpack_wheels .deps/cutlass "$cutlass_wheel"
+  install_servers
 }
 
 # Prints the prefix of a toolkit that has NVRTC 12 or later and its headers.
