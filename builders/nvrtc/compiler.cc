@@ -122,7 +122,7 @@ BuildOutput NvrtcCompiler::build(const BuildRequest& request) const {
 }
 
 BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
-  std::vector<std::string> compiler_dirs = header_folders_;
+  std::vector<std::string> compiler_dirs = own_headers(header_folders_);
   if (can_unpack_headers()) compiler_dirs.push_back(unpacked_headers_);
   FileLog files(request, compiler_dirs);
 

@@ -21,6 +21,8 @@ std::string folder_of(const std::string& library) {
   return parent_of(in_wheel ? library : real_path(library));
 }
 
+bool is_header(std::string_view name) { return name.ends_with(".h") || name.ends_with(".hpp"); }
+
 int runtime_major_in(const std::string& folder) {
   const std::string text = read_file(path_in(folder, runtime_header)).value_or("");
   constexpr std::string_view definition = "#define CUDART_VERSION";
@@ -36,7 +38,7 @@ Digest fingerprint(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     for (const std::string& name : names_in(folder)) {
       const std::string path = path_in(folder, name);
-      if (!name.ends_with(".h") && !name.ends_with(".hpp")) continue;
+      if (!is_header(name)) continue;
       hasher.add(name).add(std::to_string(stamp_of(path).value_or(Stamp{}).size));
     }
     hasher.add(read_file(path_in(folder, cccl_header)).value_or(""));
@@ -102,6 +104,19 @@ std::vector<std::string> header_folders(const std::string& library, int major) {
     if (std::ranges::any_of(landmarks, is_here)) folders.push_back(real_path(place));
   }
   return folders;
+}
+
+std::vector<std::string> own_headers(const std::vector<std::string>& folders) {
+  std::vector<std::string> paths;
+  for (const std::string& folder : folders) {
+    for (const char* own : {"cccl", "cooperative_groups", "crt", "cub", "cuda", "nv", "thrust"}) {
+      paths.push_back(path_in(folder, own));
+    }
+    for (const std::string& name : names_in(folder)) {
+      if (is_header(name)) paths.push_back(path_in(folder, name));
+    }
+  }
+  return paths;
 }
 
 std::string linker_path(const std::string& library, int major) {

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness.ops import AXPY, write_files
-from harness.toolkits import WrappedNvrtc, wait_until
+from harness.toolkits import WrappedNvrtc, install, wait_until
 
 
 @pytest.fixture
@@ -201,6 +201,18 @@ def test_a_toolkit_upgraded_in_place_rebuilds(write_op, sandbox, nvrtc_prefix, w
     assert (load(), load()) == ("compiled", "cached")
     write_files(wrapped_nvrtc.folder, {"include/cuda_fp16.h": "// A package of headers"})
     assert (load(), load()) == ("compiled", "cached")
+
+
+def test_a_library_in_the_toolkits_include_folder_is_followed(
+    write_op, sandbox, nvrtc_prefix, load
+):
+    prefix = sandbox.folder / "conda"
+    sandbox.env["OPREG_NVRTC"] = install(nvrtc_prefix("13.0"), prefix / "lib", prefix / "include")
+    write_files(prefix, {"include/library/a.h": "// 1"})
+    write_op(files={"axpy.cu": "#include <library/a.h>\n" + AXPY})
+    assert (load(), load()) == ("compiled", "cached")
+    edit_unseen(prefix / "include/library/a.h")
+    assert load() == "compiled"
 
 
 def test_the_key_is_the_same_in_any_process(write_op, sandbox, load):
