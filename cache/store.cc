@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "cache/index.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/messages.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -65,7 +65,7 @@ Store Store::cache() {
   Store store;
   store.writable_ = true;
   if (const std::string chosen = environment("OPREG_CACHE_DIR"); !chosen.empty()) {
-    store.folder_ = chosen.starts_with('/') ? chosen : std::filesystem::absolute(chosen).string();
+    store.folder_ = typed_path(chosen);
   } else if (const std::string folder = default_folder(); folder.empty()) {
     store.problem_ = "HOME is not set";
   } else if (!make_private(folder)) {

@@ -1,6 +1,7 @@
 #include "support/settings.h"
 
 #include <charconv>
+#include <filesystem>
 
 #include "support/fail.h"
 #include "support/text.h"
@@ -24,6 +25,14 @@ std::chrono::seconds seconds_setting(const char* name, std::chrono::seconds unse
     fail(ErrorKind::invalid, "{} must be a number of seconds above 0, not \"{}\"", name, value);
   }
   return std::chrono::seconds(seconds);
+}
+
+std::string typed_path(std::string_view path) {
+  if (path.starts_with('/')) return std::string(path);
+  if (path != "~" && !path.starts_with("~/")) return std::filesystem::absolute(path);
+  const std::string home = environment("HOME");
+  if (home.empty()) fail(ErrorKind::invalid, "HOME is not set, so {} names no folder", path);
+  return std::filesystem::absolute(home).concat(path.substr(1));
 }
 
 }  // namespace opreg

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <filesystem>
 
 #include "support/files.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -70,7 +70,7 @@ std::vector<std::string> usual_places(const std::string& home) {
 std::vector<std::string> toolkit_places(const std::string& home) {
   const std::string only = environment("OPREG_NVRTC");
   if (only.empty()) return usual_places(home);
-  return {std::filesystem::absolute(only)};
+  return {typed_path(only)};
 }
 
 std::vector<std::string> site_folders(const std::string& home) {

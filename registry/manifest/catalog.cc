@@ -3,13 +3,13 @@
 
 #include <opreg/manifest.h>
 
-#include <filesystem>
 #include <set>
 
 #include "registry/home.h"
 #include "registry/manifest/read.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -18,10 +18,7 @@ namespace {
 std::vector<std::string> search_path() {
   std::vector<std::string> folders;
   const std::string path = environment("OPREG_PATH");
-  for (const std::string_view folder : split(path, ":")) {
-    folders.push_back(folder.starts_with('/') ? std::string(folder)
-                                              : std::filesystem::absolute(folder).string());
-  }
+  for (const std::string_view folder : split(path, ":")) folders.push_back(typed_path(folder));
   folders.push_back(path_in(home(), "ops"));
   return folders;
 }

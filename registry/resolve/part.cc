@@ -3,7 +3,6 @@
 #include <opreg/abi.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "cache/store.h"
 #include "registry/home.h"
@@ -12,6 +11,7 @@
 #include "registry/resolve/targets.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -112,7 +112,7 @@ void Part::add_code(const std::string& prefix, const CodeSpec& code) {
     if (variable.empty() || !root_of_variable_.emplace(variable, roots_.size()).second) continue;
     const std::string value = environment(variable.c_str());
     // Nothing is ever found below /dev/null.
-    roots_.push_back(value.empty() ? "/dev/null" : std::filesystem::absolute(value).string());
+    roots_.push_back(value.empty() ? "/dev/null" : typed_path(value));
   }
 }
 

@@ -20,6 +20,15 @@ def test_the_first_folder_on_the_path_wins(opreg, sandbox):
     assert names.count("axpy") == 1
 
 
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(opreg, sandbox, nvrtc_prefix):
+    ops.write_op(sandbox.home / "mine")
+    (sandbox.home / "nvidia").symlink_to(nvrtc_prefix("13.0") / "nvidia")
+    sandbox.env.update(OPREG_PATH="/absent:~/mine", OPREG_CACHE_DIR="~/kept", OPREG_NVRTC="~")
+    assert built(opreg, "axpy", "--arch", "sm_80") == {"sm_80": "compiled"}
+    assert list(sandbox.home.glob("kept/**/*.entry"))
+    assert "HOME" in opreg("info", "axpy", HOME=None, status=2).stderr
+
+
 def test_an_op_on_the_path_shadows_a_shipped_one_even_when_broken(opreg, write_op):
     folder = write_op("fused_adam")
     assert folder_of(opreg, "fused_adam") == str(folder)
