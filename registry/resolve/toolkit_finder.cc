@@ -33,9 +33,12 @@ bool covers(const ToolkitList& whole, const ToolkitList& part) {
 std::optional<ToolkitList> ToolkitFinder::read_note(const std::string& name) const {
   const auto note = cache_.read_note(name);
   if (!note) return std::nullopt;
-  ToolkitList list = read_toolkits(*note);
-  if (!std::ranges::all_of(list.toolkits, &Toolkit::is_current)) return std::nullopt;
-  return list;
+  try {
+    ToolkitList list = read_toolkits(*note);
+    if (std::ranges::all_of(list.toolkits, &Toolkit::is_current)) return list;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another release of opreg wrote it
+  }
+  return std::nullopt;
 }
 
 std::optional<ToolkitList> ToolkitFinder::remembered() const { return read_note(search_note()); }
