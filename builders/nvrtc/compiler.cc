@@ -67,6 +67,15 @@ bool drop_unknown_kernels(std::vector<Wanted>& kernels, std::string_view log) {
          });
 }
 
+// The log is kept with the image, and equal builds must give equal entries.
+std::string without_timings(std::string log) {
+  constexpr std::string_view timing = "ptxas info    : Compile time";
+  for (auto at = log.find(timing); at != std::string::npos; at = log.find(timing, at)) {
+    log.erase(at, std::min(log.find('\n', at), log.size()) + 1 - at);
+  }
+  return log;
+}
+
 std::string source_of(const BuildRequest& request, FileLog& files) {
   const std::string& name = request.sources.front();
   auto source =
@@ -169,7 +178,7 @@ BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
   }
   output.images.push_back(std::move(image));
   output.inputs = files.inputs();
-  output.log = compiled.log;
+  output.log = without_timings(compiled.log);
   return output;
 }
 
