@@ -62,6 +62,9 @@ def test_the_toolkits_own_headers_work(nvrtc, opreg, write_op):
         #include <cuda_fp16.h>
         #include <cuda/std/cstdint>
         #include <cuda/std/type_traits>
+        #include <stdint.h>
+        #include <type_traits>
+        static_assert(std::is_unsigned<uint32_t>::value);
         static_assert(cuda::std::is_signed<cuda::std::int64_t>::value);
         __global__ void axpy(__half* y, __nv_bfloat16* x) { *y = __bfloat162float(*x); }
     """
@@ -119,7 +122,7 @@ def test_a_warning_is_shown_and_does_not_fail(nvrtc, opreg, write_op):
 def test_a_listed_kernel_must_be_one_kernel(nvrtc, opreg, write_op, kernel, words):
     source = "__global__ void twice(int) {}\n__global__ void twice() {}\n__device__ int variable;"
     write_op(files={"axpy.cu": AXPY + source, "op.toml": manifest(["axpy", kernel])})
-    assert_mentions(failure(opreg), f'kernel "{kernel}"', "op.toml", *words)
+    assert_mentions(failure(opreg), f'kernel "{kernel}"', *words)
 
 
 def test_an_unknown_option_is_named(nvrtc, opreg, write_op):

@@ -226,8 +226,8 @@ def test_builtins_are_taken_from_beside_the_library_or_named(opreg, write_op, sa
         ("cuda_fp16.h", "nvidia-cuda-runtime-cu12==12.4.*"),
         ("cuda/std/type_traits", "nvidia-cuda-cccl-cu12==12.4.*"),
         ("crt/mma.h", "nvidia-cuda-nvcc-cu12==12.4.*"),
-        ("type_traits", "<cuda/std/type_traits>"),
-        ("stdint.h", "<cuda/std/cstdint>"),
+        ("type_traits", "nvidia-cuda-cccl-cu12==12.4.*"),
+        ("iostream", "#ifndef __CUDACC_RTC__"),
     ],
 )
 def test_a_missing_header_comes_with_the_places_searched_and_the_remedy(

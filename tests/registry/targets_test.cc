@@ -72,6 +72,15 @@ bool has(const std::vector<Arch>& archs, const Arch& arch) {
   return std::ranges::count(archs, arch) != 0;
 }
 
+// An op names a suffix for its features, so such a cubin comes before any plain one.
+bool comes_before(const Arch& first, const Arch& second) {
+  const auto has_features = [](const Arch& arch) {
+    return arch.kind == Kind::cubin && arch.suffix != Suffix::none;
+  };
+  return has_features(first) != has_features(second) ? has_features(first)
+                                                     : is_better(first, second);
+}
+
 TEST_F(Targets, FitTheGpuAndTheOpAndComeBestFirst) {
   for (int round = 0; round < rounds; ++round) {
     const ArchSet archs = any_archs();
@@ -83,7 +92,8 @@ TEST_F(Targets, FitTheGpuAndTheOpAndComeBestFirst) {
       const bool in_range = archs.from ? target.capability >= *archs.from : archs.named.empty();
       ASSERT_TRUE(has(archs.named, target) || in_range) << round;
     }
-    ASSERT_EQ(std::ranges::adjacent_find(targets, std::not_fn(is_better)), targets.end()) << round;
+    ASSERT_EQ(std::ranges::adjacent_find(targets, std::not_fn(comes_before)), targets.end())
+        << round;
   }
 }
 
