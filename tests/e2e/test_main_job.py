@@ -66,10 +66,11 @@ def test_with_no_gpu_a_gpu_op_needs_named_archs(opreg, write_op):
     assert built(opreg, "axpy", "--arch", "sm_90") == {"sm_90": "compiled"}
 
 
-def test_named_archs_never_ask_the_driver(opreg, write_op, driver):
+def test_named_archs_need_no_working_driver(opreg, write_op, driver):
     write_op()
-    opreg("build", "axpy", "--arch", "sm_80")
-    assert driver.calls() == []
+    driver.stub()
+    assert built(opreg, "axpy", "--arch", "sm_80") == {"sm_80": "compiled"}
+    assert driver.calls("cuInit") == []
 
 
 def test_a_lesser_cubin_serves_only_where_nothing_can_be_compiled(opreg, write_op, driver):

@@ -149,7 +149,7 @@ def test_a_gpu_newer_than_the_toolkit_gets_its_newest_ptx(nvrtc, opreg, write_op
 def test_the_compiler_never_starts_cuda(nvrtc, opreg, write_op, driver):
     write_op()
     opreg("build", "axpy", "--arch", "9.0+PTX")
-    assert driver.calls() == []
+    assert {call["call"] for call in driver.calls()} <= {"cuDriverGetVersion"}
 
 
 def test_builds_work_where_the_host_ignores_sigchld(nvrtc, write_op, gpu, steps):

@@ -144,6 +144,16 @@ def test_the_first_toolkit_that_gives_the_best_target_is_chosen(
     assert opreg.json("load", "axpy")["outcome"] == "cached"
 
 
+def test_a_named_arch_prefers_a_toolkit_that_suits_this_driver(
+    opreg, write_op, sandbox, driver, nvrtc_prefix
+):
+    write_op()
+    driver.use("9.0", version="12.4")
+    sandbox.env["PYTHONPATH"] = f"{nvrtc_prefix('13.0')}:{nvrtc_prefix('12.4')}"
+    assert set(built(opreg, "axpy", "--arch", "sm_90,sm_120").values()) == {"compiled"}
+    assert opreg.json("load", "axpy")["outcome"] == "cached"
+
+
 def test_mixed_gpus_may_each_need_another_toolkit(opreg, write_op, driver, nvrtc_prefix):
     write_op()
     driver.use("7.0", "12.0")
