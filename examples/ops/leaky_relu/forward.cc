@@ -1,8 +1,8 @@
 #include "leaky_relu.h"
 
 void forward(op::Call& call, const forward_args& args) {
-  float* y = args.y.data<float>();
-  const float* x = args.x.data<float>();
+  auto* y = args.y.data<float>();
+  const auto* x = args.x.data<float>();
   const auto slope = static_cast<float>(args.slope);
   const op::int64 n = args.x.size();
 
