@@ -64,10 +64,11 @@ const std::vector<Symbols::Variable>& Symbols::variables() {
   const std::scoped_lock lock(mutex_);
   if (variables_) return *variables_;
   std::vector<Variable> all;
-  for (const auto& [library, bytes] : images_) {
+  for (const Image& image : images_) {
+    const std::string& bytes = image.bytes;
     for (const auto found : is_elf(bytes) ? variables_in_cubin(bytes) : variables_in_ptx(bytes)) {
       const std::string symbol(found);
-      all.push_back({source_name(symbol), symbol, library});
+      all.push_back({source_name(symbol), symbol, image.library});
     }
   }
   images_.clear();
