@@ -1,7 +1,6 @@
 #include "cache/entry.h"
 
-#include <cstring>
-
+#include "cache/sections.h"
 #include "support/codec.h"
 
 namespace opreg {
@@ -11,34 +10,6 @@ OPREG_RECORD(Label, op, variant, part, recipe, target, builder, compiler)
 namespace {
 
 constexpr std::string_view magic = "opreg-e1";
-
-template <class T>
-void append(std::string& bytes, const T& value) {
-  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-void append_section(std::string& bytes, std::string_view section) {
-  append(bytes, std::uint64_t{section.size()});
-  bytes += section;
-}
-
-std::string_view take(std::string_view& bytes, std::size_t size) {
-  if (size > bytes.size()) fail(ErrorKind::failed, "it is cut short");
-  const std::string_view taken = bytes.substr(0, size);
-  bytes.remove_prefix(size);
-  return taken;
-}
-
-template <class T>
-T take(std::string_view& bytes) {
-  T value;
-  std::memcpy(&value, take(bytes, sizeof value).data(), sizeof value);
-  return value;
-}
-
-std::string_view take_section(std::string_view& bytes) {
-  return take(bytes, take<std::uint64_t>(bytes));
-}
 
 std::string write_inputs(const std::vector<Input>& inputs) {
   std::string bytes;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Run by the build, in the build folder. Links what an install would put beside libopreg, then
-# builds the shipped ops' host code for each x86-64 level.
+# bundles the shipped ops' host code.
 set -eu
 prebuilt=$1 depfile=$2 ops=$3 home=$4 pc=$5 command=$6
 shift 6
@@ -14,13 +14,10 @@ for worker; do
   ln -sr "$worker" "$home"
 done
 
-# Its own mode decides that of all that goes in it.
-mkdir -m 755 "$prebuilt.new.$$"
-trap 'rm -rf "$prebuilt.new.$$"' EXIT
-OPREG_PATH='' OPREG_CACHE_DIR=$prebuilt.new.$$ "$(realpath "$command")" build \
-  --arch x86-64,x86-64-v2,x86-64-v3,x86-64-v4 >/dev/null
-rm -f "$prebuilt.new.$$/v1/index.sqlite"
-mv "$prebuilt.new.$$" "$prebuilt"
+cache=$(mktemp -d "$prebuilt.cache.XXXXXX")
+trap 'rm -rf "$cache"' EXIT
+OPREG_PATH='' OPREG_BUNDLES='' OPREG_REMOTE='' OPREG_CACHE_DIR=$cache "$(realpath "$command")" \
+  bundle create "$prebuilt" --arch cpu >/dev/null
 
 # Folders are listed too, so that a new file is noticed.
 printf '%s: %s\n' "$prebuilt" "$(find "$ops" | sed 's/[ #]/\\&/g; s/\$/$$/g' | tr '\n' ' ')" >"$depfile"

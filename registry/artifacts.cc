@@ -5,6 +5,7 @@
 
 #include "cache/index.h"
 #include "registry/build_targets.h"
+#include "registry/bundle/bundled_code.h"
 #include "registry/resolve/compiler_log.h"
 #include "registry/resolve/resolver.h"
 #include "support/concurrently.h"
@@ -80,6 +81,10 @@ std::vector<BuildInfo> cached_builds(const Manifest& op) {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it matches no source of today
     }
   }
+  for (Entry& entry : current_bundled_entries(op)) {
+    std::string variant = entry.label.variant;
+    builds.emplace_back(info_on(code_from(std::move(entry)), op)).variant = std::move(variant);
+  }
   std::ranges::stable_sort(builds, [](const BuildInfo& a, const BuildInfo& b) {
     return ::strverscmp((a.variant + a.target).c_str(), (b.variant + b.target).c_str()) < 0;
   });
@@ -110,7 +115,7 @@ std::vector<Artifact> dump_op(const Manifest& op, std::string_view archs) {
   for (const Code& code : builds) {
     const std::string stem = prefix + '.' + code.target;
     add_images(files, stem, code);
-    if (code.builder == "nvrtc" && code.target.starts_with("sm_")) {
+    if (code.builder == "nvrtc" && code.target.starts_with("sm_") && !op.bundled_files) {
       add_images(files, stem, ptx_behind(resolver, op, code.target));
     }
     files.push_back({stem + ".log", code.log});

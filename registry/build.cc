@@ -1,12 +1,15 @@
-#include <opreg/build.h>
+#include "registry/build.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <deque>
 #include <mutex>
 #include <set>
 
 #include "registry/build_targets.h"
+#include "registry/manifest/source_op.h"
+#include "registry/record.h"
 #include "registry/resolve/compiler_log.h"
 #include "registry/resolve/resolver.h"
 #include "support/concurrently.h"
@@ -74,12 +77,25 @@ std::vector<Job> jobs_for(const Manifest& op, const BuildTargets& targets, bool 
 
 class Build {
  public:
-  explicit Build(const BuildOptions& options)
-      : options_(options), targets_(read_build_targets(options.archs)), resolver_(options.jobs) {}
+  explicit Build(const BuildOptions& options, Collect collect = {})
+      : options_(options),
+        collect_(std::move(collect)),
+        targets_(read_build_targets(options.archs)),
+        resolver_(options.jobs, collect_ ? Resolver::Bundles::ignored : Resolver::Bundles::used) {
+    if (!collect_) return;
+    targets_.cpus = {Destination::named(CpuLevel::v1), Destination::named(CpuLevel::v2),
+                     Destination::named(CpuLevel::v3), Destination::named(CpuLevel::v4)};
+  }
 
   std::vector<BuildResult> run() {
-    const bool by_name = !options_.ops.empty();
+    const bool by_name = !options_.ops.empty() || !options_.records.empty();
     for (const std::string& name : by_name ? options_.ops : list_ops()) add(name, by_name);
+    if (options_.ops.empty() && by_name && (options_.all_variants || !options_.variants.empty())) {
+      fail(ErrorKind::invalid, "a record gives its own variants; name an op to choose others");
+    }
+    for (const std::string& record : options_.records) {
+      for (Manifest& variant : read_record(record)) add_variant(std::move(variant), true);
+    }
     for (const auto& [name, values] : options_.variants) {
       if (!parameters_met_.contains(name))
         fail(ErrorKind::invalid, "no op has a parameter \"{}\"", name);
@@ -99,15 +115,36 @@ class Build {
   void add(const std::string& name, bool by_name) {
     try {
       const Manifest op = find_op(name);
-      if (!folders_.insert(op.folder).second) return;
+      if (op.bundled_files && !by_name) return;
       for (Manifest& variant : choose_variants(op, variants_of(op))) {
-        const Manifest& kept = variants_.emplace_back(std::move(variant));
-        std::ranges::move(jobs_for(kept, targets_, by_name), std::back_inserter(jobs_));
+        add_variant(std::move(variant), by_name);
       }
     } catch (const Error& error) {
       if (by_name) throw;
       jobs_.push_back(settled(name, "", error.what(), error.kind()));
     }
+  }
+
+  void add_variant(Manifest op, bool by_name) {
+    if (collect_ && op.bundled_files) {
+      fail(ErrorKind::invalid, "{} has no folder to build from, only the bundle {}", op.name,
+           op.folder);
+    }
+    const std::string which = op.source_text ? identity_of(source_of(op)) : variant_name(op);
+    if (!added_.insert({op.folder, op.name, which}).second) return;
+    const Manifest& kept = variants_.emplace_back(std::move(op));
+    std::ranges::move(jobs_for(kept, targets_, by_name), std::back_inserter(jobs_));
+  }
+
+  Code collect(const Part& part, const Destination& destination, const Trace& trace,
+               const Resolver::OnCompile& on_compile) {
+    if (part.is_for_debugging()) {
+      fail(ErrorKind::invalid, "code built under OPREG_DEBUG names its folder; unset it to bundle");
+    }
+    Code code = resolver_.for_bundle(part, destination, trace, on_compile);
+    const std::scoped_lock lock(listening_);
+    collect_(part, code);
+    return code;
   }
 
   VariantSet variants_of(const Manifest& op) {
@@ -128,12 +165,14 @@ class Build {
   void work(const Part& part, const Destination& destination, BuildResult& result) {
     const auto start = std::chrono::steady_clock::now();
     try {
-      const Code code =
-          resolver_.for_build(part, destination, Trace::logged(result.op), [&](const Plan& plan) {
-            result.target = plan.target;
-            result.builder = plan.builder.name;
-            tell(options_.on_compile, result);
-          });
+      const Trace trace = Trace::logged(result.op);
+      const auto on_compile = [&](const Plan& plan) {
+        result.target = plan.target;
+        result.builder = plan.builder.name;
+        tell(options_.on_compile, result);
+      };
+      const Code code = collect_ ? collect(part, destination, trace, on_compile)
+                                 : resolver_.for_build(part, destination, trace, on_compile);
       result.target = code.target;
       result.builder = code.builder;
       result.outcome = code.outcome;
@@ -153,9 +192,10 @@ class Build {
   }
 
   const BuildOptions& options_;
+  Collect collect_;  // only for a bundle
   BuildTargets targets_;
   Resolver resolver_;
-  std::set<std::string> folders_;
+  std::set<std::array<std::string, 3>> added_;
   std::set<std::string> parameters_met_;
   std::deque<Manifest> variants_;  // jobs point into it
   std::vector<Job> jobs_;
@@ -165,5 +205,9 @@ class Build {
 }  // namespace
 
 std::vector<BuildResult> build_ops(const BuildOptions& options) { return Build(options).run(); }
+
+std::vector<BuildResult> build_for_bundle(const BuildOptions& options, const Collect& collect) {
+  return Build(options, collect).run();
+}
 
 }  // namespace opreg

@@ -16,6 +16,8 @@ toml = dependency('tomlplusplus', include_type: 'system').partial_dependency(inc
 libopreg = shared_library('opreg',
   'artifacts.cc', 'build.cc', 'build_targets.cc', 'compile_commands.cc', 'home.cc',
   'host_prelude.cc', 'machine.cc', 'report.cc',
+  'bundle/bundled_code.cc', 'bundle/bundled_op.cc', 'bundle/create.cc', 'bundle/examine.cc',
+  'record.cc',
   'doctor/diagnose.cc', 'doctor/kernel.cc', 'doctor/releases.cc', 'doctor/system.cc',
   'inspect/inspect.cc',
   'manifest/catalog.cc', 'manifest/code_tables.cc', 'manifest/field.cc', 'manifest/functions.cc',

@@ -1,10 +1,12 @@
 // The search path. An op is found by the name of its folder, so a load costs the same among any
-// number of ops, and a broken manifest spoils no other.
+// number of ops, and a broken manifest spoils no other. Bundles come last, so a folder wins.
 
 #include <opreg/manifest.h>
 
+#include <algorithm>
 #include <set>
 
+#include "registry/bundle/bundled_op.h"
 #include "registry/home.h"
 #include "registry/manifest/read.h"
 #include "support/fail.h"
@@ -58,6 +60,7 @@ std::vector<std::string> list_ops() {
       if (!name.starts_with('.') && is_op_folder(path_in(folder, name))) names.insert(name);
     }
   }
+  for (std::string& name : bundled_op_names()) names.insert(std::move(name));
   return {names.begin(), names.end()};
 }
 
@@ -75,10 +78,12 @@ Manifest find_op(std::string_view name) {
     if (auto op = read_manifest(folder)) return std::move(*op);
     fail(ErrorKind::invalid, "there is no op.toml in {}", folder);
   }
-  const std::vector<std::string> folders = search_path();
+  std::vector<std::string> folders = search_path();
   for (const std::string& folder : folders) {
     if (auto op = read_manifest(path_in(folder, name), name)) return std::move(*op);
   }
+  if (auto op = find_bundled_op(name)) return std::move(*op);
+  std::ranges::move(named_bundle_files(), std::back_inserter(folders));
   fail(ErrorKind::invalid, "unknown op \"{}\"{}\n  looked  in {}\n  fix     {}", name,
        suggestion(name, list_ops()), join(folders), advice_on_unknown(name));
 }

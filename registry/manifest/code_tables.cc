@@ -32,6 +32,7 @@ std::vector<std::string> distinct_words_in(const Field& list) {
 
 std::vector<std::string> files_in(const Field& list, const Manifest& op) {
   std::vector<std::string> files = distinct_words_in(list);
+  if (op.bundled_files) return files;
   for (const Field& file : list.items()) {
     const std::string path = path_in(op.folder, file.text());
     if (!is_file(path)) file.refuse("there is no file " + path);

@@ -39,10 +39,14 @@ std::optional<Manifest> read_manifest(const std::string& folder, std::string_vie
   const std::string path = path_in(folder, "op.toml");
   const auto text = read_file(path, max_manifest_size);
   if (!text) return std::nullopt;
+  return parse_manifest(*text, path, expected_name, {.folder = folder});
+}
 
-  const Field top = Field::parse(*text, path);
+Manifest parse_manifest(std::string_view text, const std::string& path,
+                        std::string_view expected_name, Manifest op) {
+  const Field top = Field::parse(text, path);
   top.allow_only({"op", "variants", "cuda", "host", "functions"});
-  Manifest op{.folder = folder, .found_by_name = !expected_name.empty()};
+  op.found_by_name = !expected_name.empty();
   read_identity(top.require("op"), expected_name, op);
   if (const auto variants = top.find("variants")) op.variants = read_variants(*variants);
   if (const auto cuda = top.find("cuda")) op.cuda = read_cuda(*cuda, op);

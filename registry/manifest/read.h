@@ -15,4 +15,8 @@ bool is_op_name(std::string_view text);
 std::optional<Manifest> read_manifest(const std::string& folder,
                                       std::string_view expected_name = {});
 
+// Completes `op`, which says where its files are. Errors name `path`.
+Manifest parse_manifest(std::string_view text, const std::string& path,
+                        std::string_view expected_name, Manifest op);
+
 }  // namespace opreg

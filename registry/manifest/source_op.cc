@@ -52,7 +52,19 @@ Manifest manifest_of(const SourceOp& source) {
   return {.folder = home(), .name = source.name, .cuda = cuda, .source_text = source.source};
 }
 
-std::string identity_of(const SourceOp& source) {
+SourceOp source_of(const Manifest& op) {
+  const CudaSpec& cuda = op.cuda.value();
+  const CudaPath& path = cuda.paths.front();
+  return {.name = op.name,
+          .source = op.source_text.value(),
+          .kernels = path.kernels,
+          .archs = cuda.archs.is_any() ? "" : to_string(cuda.archs),
+          .include_dirs = path.code.include_dirs,
+          .defines = path.code.defines,
+          .options = path.code.options};
+}
+
+Digest digest_of(const SourceOp& source) {
   Hasher hasher;
   hasher.add(source.name).add(Digest::of(source.source).hex()).add(source.archs);
   for (const auto* list :
@@ -60,7 +72,11 @@ std::string identity_of(const SourceOp& source) {
     hasher.add(std::to_string(list->size()));
     for (const std::string& item : *list) hasher.add(item);
   }
-  return std::string(1, '\0').append(hasher.digest().hex());
+  return hasher.digest();
+}
+
+std::string identity_of(const SourceOp& source) {
+  return std::string(1, '\0').append(digest_of(source).hex());
 }
 
 }  // namespace opreg

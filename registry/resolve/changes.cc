@@ -26,7 +26,31 @@ std::string shown(const std::string& lines) {
   return items.empty() ? "nothing" : join(std::vector<std::string>(items.begin(), items.end()));
 }
 
+void compare(std::string_view what, const std::string& was, const std::string& is,
+             std::vector<std::string>& changes) {
+  if (was != is) changes.push_back(fmt::format("{}: was {}, is {}", what, shown(was), shown(is)));
+}
+
 }  // namespace
+
+std::vector<std::string> changes_between(const Recipe& was, const Recipe& is) {
+  std::vector<std::string> changes;
+  for (const auto& [name, value] : is) {
+    const auto before = was.find(name);
+    const bool is_new = before == was.end();
+    if (!name.starts_with(Part::source_fact)) {
+      compare(name, is_new ? "" : before->second, value, changes);
+    } else if (!is_new && before->second != value) {
+      changes.push_back(name.substr(Part::source_fact.size()) + " has changed");
+    }
+  }
+  for (const auto& [name, value] : was) {
+    if (!is.contains(name) && !name.starts_with(Part::source_fact)) {
+      compare(name, value, "", changes);
+    }
+  }
+  return changes;
+}
 
 std::vector<std::string> changes_since_last_build(const Store& cache, const Part& part,
                                                   const Plan& plan) {
@@ -34,24 +58,9 @@ std::vector<std::string> changes_since_last_build(const Store& cache, const Part
   if (!last) return {"the cache holds no earlier build"};
 
   std::vector<std::string> changes;
-  const auto compare = [&](std::string_view what, const std::string& was, const std::string& is) {
-    if (was != is) changes.push_back(fmt::format("{}: was {}, is {}", what, shown(was), shown(is)));
-  };
-  compare("target", last->target, plan.target);
-  compare("compiler", last->compiler, plan.builder.identity);
-  for (const auto& [name, value] : part.recipe()) {
-    const auto before = last->recipe.find(name);
-    const bool is_new = before == last->recipe.end();
-    if (!name.starts_with(Part::source_fact)) {
-      compare(name, is_new ? "" : before->second, value);
-    } else if (!is_new && before->second != value) {
-      changes.push_back(name.substr(Part::source_fact.size()) + " has changed");
-    }
-  }
-  for (const auto& [name, value] : last->recipe) {
-    if (!part.recipe().contains(name) && !name.starts_with(Part::source_fact))
-      compare(name, value, "");
-  }
+  compare("target", last->target, plan.target, changes);
+  compare("compiler", last->compiler, plan.builder.identity, changes);
+  std::ranges::move(changes_between(last->recipe, part.recipe()), std::back_inserter(changes));
   for (const Input& input : last->inputs) {
     if (auto change = first_change({&input, 1}, part.roots())) changes.push_back(*change);
   }

@@ -64,7 +64,8 @@ Code code_from(Entry entry) {
   Code code{.target = entry.label.target,
             .builder = entry.label.builder,
             .compiler = entry.label.compiler,
-            .log = std::move(blobs[0])};
+            .log = std::move(blobs[0]),
+            .inputs = std::move(entry.label.inputs)};
   for (std::size_t i = 1; i < blobs.size(); i += 2) {
     code.images.push_back({std::move(blobs[i + 1]), decode<std::vector<KernelSymbol>>(blobs[i])});
   }

@@ -20,6 +20,7 @@ struct Code {
   std::string compiler;
   std::vector<BuiltImage> images;
   std::string log;
+  std::vector<Input> inputs;  // as in its entry
   Outcome outcome = Outcome::cached;
   std::string unsaved;  // why it is not in the cache, where it was compiled and could not be kept
 };

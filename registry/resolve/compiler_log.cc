@@ -38,6 +38,17 @@ std::string warnings_in(std::string_view log) {
   return join(lines, "\n");
 }
 
+std::string figures_in(std::string_view log) {
+  std::string figures;
+  for (const std::string_view line : split(log, "\n")) {
+    const auto has = [&](const char* words) { return line.find(words) != std::string_view::npos; };
+    if (is_statistic(line) && (has(" properties for ") || has(" registers") || has(" stack"))) {
+      figures.append(line).append("\n");
+    }
+  }
+  return figures;
+}
+
 std::vector<KernelUsage> usage_in(const Code& code) {
   constexpr std::string_view heading = "Function properties for ";
   std::map<std::string_view, KernelUsage> by_symbol;

@@ -13,6 +13,9 @@ namespace opreg {
 
 std::string warnings_in(std::string_view log);
 
+// Only what usage_in reads: no path, and no time.
+std::string figures_in(std::string_view log);
+
 std::vector<KernelUsage> usage_in(const Code& code);
 
 }  // namespace opreg

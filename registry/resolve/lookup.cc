@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cache/freshness.h"
+#include "registry/bundle/bundled_code.h"
 #include "registry/image/fit.h"
 #include "registry/resolve/listed_images.h"
 #include "registry/resolve/targets.h"
@@ -98,6 +99,55 @@ std::optional<Code> Lookup::best(const Store& store) {
   std::ranges::stable_sort(candidates, is_better_target, &Candidate::target);
   for (const Candidate& candidate : candidates) {
     if (auto code = open(store, candidate)) return code;
+  }
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::open(const Bundle& bundle, const BundleItem& item, const Store& cache) {
+  std::optional<std::string> reason;
+  try {
+    Entry entry = read_bundled_entry(bundle, item);
+    if (const auto change = why_stale(entry.label, part_, cache)) {
+      reason = fmt::format("{} does not match the op: {}", bundle.path(), *change);
+    }
+    Code code = code_from(std::move(entry));
+    if (!reason) reason = misfit(code, destination_);
+    if (!reason) {
+      trace_.note("found", "{}, by {}, in the bundle {}", describe_target(code.target),
+                  code.compiler.empty() ? "its author" : code.compiler, bundle.path());
+      code.outcome = Outcome::fetched;
+      return code;
+    }
+  } catch (const Error& error) {
+    warn_of_bundle(bundle.path(), error.what());
+    reason = fmt::format("{}: {}", bundle.path(), error.what());
+  }
+  reject(item.tag, *reason);
+  return std::nullopt;
+}
+
+std::optional<Code> Lookup::best(std::span<const Bundle> bundles, const Store& cache,
+                                 const std::string& to_beat) {
+  if (bundles.empty()) return std::nullopt;
+  const std::string group = group_of(part_);
+  std::vector<std::pair<const Bundle*, BundleItem>> found;
+  for (const Bundle& bundle : bundles) {
+    try {
+      for (BundleItem& item : bundle.find(group)) {
+        if (const auto reason = why_not_target(item.tag)) {
+          reject(item.tag, *reason);
+        } else if (to_beat.empty() || is_better_target(item.tag, to_beat)) {
+          found.emplace_back(&bundle, std::move(item));
+        }
+      }
+    } catch (const Error& error) {
+      warn_of_bundle(bundle.path(), error.what());
+    }
+  }
+  std::ranges::stable_sort(found, is_better_target,
+                           [](const auto& each) -> const std::string& { return each.second.tag; });
+  for (const auto& [bundle, item] : found) {
+    if (auto code = open(*bundle, item, cache)) return code;
   }
   return std::nullopt;
 }

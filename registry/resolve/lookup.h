@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "cache/bundle.h"
 #include "cache/store.h"
 #include "registry/resolve/code.h"
 #include "registry/resolve/planner.h"
@@ -20,6 +22,9 @@ class Lookup {
   std::optional<Code> planned(const Store& store, const Plan& plan);
   // The best that fits, from any compiler.
   std::optional<Code> best(const Store& store);
+  // The same across bundles; with `to_beat`, only among better targets.
+  std::optional<Code> best(std::span<const Bundle> bundles, const Store& cache,
+                           const std::string& to_beat = {});
   // The same among the images that the manifest lists.
   std::optional<Code> best_listed();
 
@@ -34,6 +39,7 @@ class Lookup {
 
   std::optional<std::string> why_not_target(const std::string& target) const;
   std::optional<Code> open(const Store& store, const Candidate& candidate);
+  std::optional<Code> open(const Bundle& bundle, const BundleItem& item, const Store& cache);
   void reject(const std::string& target, const std::string& reason);
 
   const Part& part_;

@@ -22,6 +22,16 @@ constexpr int recipe_revision = 1;
 
 std::string fact_on(const std::string& source) { return std::string(Part::source_fact) + source; }
 
+std::string digest_of(const Manifest& op, const std::string& source) {
+  if (op.source_text) return Digest::of(*op.source_text).hex();
+  if (!op.bundled_files) {
+    if (const auto bytes = read_file(path_in(op.folder, source))) return Digest::of(*bytes).hex();
+  } else if (const auto file = op.bundled_files->find(source); file != op.bundled_files->end()) {
+    return file->second;
+  }
+  fail(ErrorKind::invalid, "{} is gone", path_in(op.folder, source));
+}
+
 // Items hold no line break, so none can pass for two.
 std::string lines_of(const std::vector<std::string>& items) { return join(items, "\n"); }
 
@@ -101,11 +111,7 @@ void Part::add_code(const std::string& prefix, const CodeSpec& code) {
   recipe_[prefix + "defines"] = lines_of(code.defines);
   recipe_[prefix + "options"] = lines_of(code.options);
   for (const std::string& source : code.sources) {
-    if (recipe_.contains(fact_on(source))) continue;
-    const auto bytes =
-        op_->source_text ? op_->source_text : read_file(path_in(op_->folder, source));
-    if (!bytes) fail(ErrorKind::invalid, "{} is gone", path_in(op_->folder, source));
-    recipe_[fact_on(source)] = Digest::of(*bytes).hex();
+    if (!recipe_.contains(fact_on(source))) recipe_[fact_on(source)] = digest_of(*op_, source);
   }
   for (const std::string& spelled : code.include_dirs) {
     const std::string variable = parse_include_dir(spelled).variable;
@@ -117,7 +123,8 @@ void Part::add_code(const std::string& prefix, const CodeSpec& code) {
 }
 
 void Part::add_debugging() {
-  debug_option_ = debug_option();
+  // With no sources there is nothing to build anew, or for a debugger to show.
+  if (!op_->bundled_files) debug_option_ = debug_option();
   recipe_["OPREG_DEBUG"] = debug_option_;
   if (debug_option_.empty()) return;
   if (op_->source_text) roots_.front() = folder_holding(op_->name + ".cu", *op_->source_text);

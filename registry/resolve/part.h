@@ -25,6 +25,9 @@ class Part {
  public:
   // In a recipe, this and a source's path name that source's digest.
   static constexpr std::string_view source_fact = "source ";
+  // Places in `roots`.
+  static constexpr std::size_t op_root = 0;
+  static constexpr std::size_t opreg_root = 1;
 
   static Part device_code(const Manifest& op);
   static Part host_code(const Manifest& op);
@@ -35,6 +38,7 @@ class Part {
   bool is_prebuilt() const { return !is_host_ && !cuda().images.empty(); }
   const char* name() const { return is_host_ ? "host" : "cuda"; }
   const Recipe& recipe() const { return recipe_; }
+  bool is_for_debugging() const { return !debug_option_.empty(); }
   const Digest& key() const { return key_; }
 
   // The op's folder, opreg's headers, then the value of each variable in `include_dirs`.

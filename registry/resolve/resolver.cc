@@ -25,8 +25,21 @@ std::string title_of(const Manifest& op) {
        obstacle.fix);
 }
 
+std::string options_for(const Manifest& op, const std::string& arch) {
+  std::string line = fmt::format("{} --arch {}", op.found_by_name ? op.name : op.folder, arch);
+  for (const VariantParameter& each : op.variants)
+    line += fmt::format(" --set {}={}", each.name, each.spelling());
+  return line;
+}
+
+Obstacle only_bundled(const Manifest& op, const Destination& destination) {
+  return {"the op has no folder here, only the bundle " + op.folder,
+          "where its folder is, " + build_line(op, destination.spelling())};
+}
+
 std::optional<Obstacle> why_op_cannot_compile(const Part& part, const Destination& destination) {
   if (auto obstacle = excluded_by_archs(part, destination)) return obstacle;
+  if (part.op().bundled_files) return only_bundled(part.op(), destination);
   if (!part.is_prebuilt()) return std::nullopt;
   return Obstacle{"the op has only prebuilt images",
                   fmt::format("add one for {} to `images` in {}", destination.spelling(),
@@ -39,32 +52,54 @@ std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destinat
   if (auto obstacle = why_op_cannot_compile(part, destination)) return obstacle;
   if (switch_setting("OPREG_JIT", true)) return std::nullopt;
   return Obstacle{"OPREG_JIT=off", part.op().source_text
-                                       ? "load it once with OPREG_JIT=on"
+                                       ? "load it once with OPREG_JIT=on, or record that with "
+                                         "OPREG_RECORD and use opreg build --from"
                                        : build_line(part.op(), destination.spelling())};
 }
 
 std::string build_line(const Manifest& op, const std::string& arch) {
-  std::string line =
-      fmt::format("opreg build {} --arch {}", op.found_by_name ? op.name : op.folder, arch);
-  for (const VariantParameter& each : op.variants)
-    line += fmt::format(" --set {}={}", each.name, each.spelling());
-  return line;
+  return (op.bundled_files ? "opreg bundle create FILE " : "opreg build ") + options_for(op, arch);
 }
 
-Resolver::Resolver(std::size_t jobs)
+Resolver::Resolver(std::size_t jobs, Bundles bundles)
     : cache_(Store::cache()),
-      shipped_(Store::read_only(path_in(home(), "prebuilt"))),
+      bundles_(bundles == Bundles::used ? open_named_bundles() : std::vector<Bundle>()),
       workers_(jobs),
       toolkits_(cache_, workers_) {}
 
+// The shipped ops' host code is part of the install, and so counts as cached.
+std::optional<Code> Resolver::shipped(const Part& part, Lookup& lookup) const {
+  if (!part.is_host()) return std::nullopt;
+  const std::string path = path_in(home(), "prebuilt");
+  try {
+    const Bundle bundle(path);
+    auto code = lookup.best({&bundle, 1}, cache_);
+    if (code) code->outcome = Outcome::cached;
+    return code;
+  } catch (const Error& error) {
+    // There is none while opreg itself is being built.
+    if (stamp_of(path)) warn_of_bundle(path, error.what());
+    return std::nullopt;
+  }
+}
+
+// Then they are asked before a plan is made, which would cost a search for toolkits.
+bool Resolver::only_bundles_may_have(const Part& part) const {
+  return !bundles_.empty() && cache_.candidates(part.key()).empty();
+}
+
 std::optional<Code> Resolver::best_at_hand(const Part& part, Lookup& lookup) const {
+  if (part.op().bundled_files) return lookup.best(bundles_, cache_);
   if (part.is_prebuilt()) return lookup.best_listed();
-  auto code = part.is_host() ? lookup.best(shipped_) : std::nullopt;
-  return code ? code : lookup.best(cache_);
+  if (auto code = shipped(part, lookup)) return code;
+  auto local = lookup.best(cache_);
+  auto better = lookup.best(bundles_, cache_, local ? local->target : "");
+  return better ? better : local;
 }
 
 std::variant<Plan, Obstacle> Resolver::plan_afresh(const Part& part, const Destination& destination,
                                                    const Trace& trace) {
+  if (part.op().bundled_files) return only_bundled(part.op(), destination);
   auto plan = plan_build(part, destination, toolkits_, trace);
   if (std::holds_alternative<Obstacle>(plan)) return plan;
   return with_libraries(std::get<Plan>(std::move(plan)), part, cache_);
@@ -73,6 +108,10 @@ std::variant<Plan, Obstacle> Resolver::plan_afresh(const Part& part, const Desti
 Resolver::Decision Resolver::decide(const Part& part, const Destination& destination,
                                     const Trace& trace, const std::optional<Obstacle>& forbidden) {
   Lookup lookup(part, destination, trace);
+  const bool bundles_first = !forbidden && only_bundles_may_have(part);
+  if (auto code = bundles_first ? lookup.best(bundles_, cache_) : std::nullopt) {
+    return std::move(*code);
+  }
   const auto plan = forbidden ? *forbidden : plan_afresh(part, destination, trace);
   if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
     trace.note("build", "not possible, so the best that fits will do: {}", obstacle->reason);
@@ -80,6 +119,9 @@ Resolver::Decision Resolver::decide(const Part& part, const Destination& destina
     refuse(part, destination, lookup.rejections(), *obstacle);
   }
   if (auto code = lookup.planned(cache_, std::get<Plan>(plan))) return std::move(*code);
+  if (auto code = bundles_first ? std::nullopt : lookup.best(bundles_, cache_)) {
+    return std::move(*code);
+  }
   if (trace) {
     for (const auto& change : changes_since_last_build(cache_, part, std::get<Plan>(plan))) {
       trace.note("changed", "{}", change);
@@ -92,9 +134,8 @@ Resolver::Decision Resolver::decide_load(const Part& part, const Destination& de
                                          const Trace& trace) {
   const auto forbidden = why_load_cannot_compile(part, destination);
   Lookup lookup(part, destination, trace);
-  if (part.is_host()) {
-    if (auto code = lookup.best(shipped_)) return std::move(*code);
-  } else if (!forbidden) {
+  if (auto code = forbidden ? std::nullopt : shipped(part, lookup)) return std::move(*code);
+  if (!part.is_host() && !forbidden && !only_bundles_may_have(part)) {
     if (auto recalled = recall_plan(part, destination, toolkits_, trace)) {
       const auto plan = with_libraries(std::move(*recalled), part, cache_);
       const auto* found = std::get_if<Plan>(&plan);
@@ -120,6 +161,7 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
     BuildOutput output = workers_.build(plan.builder, part.request(plan));
     label = part.label(plan, std::move(output.inputs));
     code = code_from(std::move(output), part, plan);
+    code.inputs = label.inputs;
     unfit = misfit(code, destination);
   } catch (const Error& error) {
     const std::string message =
@@ -155,15 +197,19 @@ Code Resolver::for_load(const Part& part, const Destination& destination, const 
   return code;
 }
 
-Code Resolver::for_build(const Part& part, const Destination& destination, const Trace& trace,
-                         const OnCompile& on_compile) {
-  if (part.is_host()) {
-    if (auto code = Lookup(part, destination, trace).best(shipped_)) return std::move(*code);
-  }
+Code Resolver::for_bundle(const Part& part, const Destination& destination, const Trace& trace,
+                          const OnCompile& on_compile) {
+  Lookup lookup(part, destination, trace);
+  if (auto code = shipped(part, lookup)) return std::move(*code);
   Decision decision = decide(part, destination, trace, why_op_cannot_compile(part, destination));
   if (auto* code = std::get_if<Code>(&decision)) return std::move(*code);
   on_compile(std::get<Plan>(decision));
-  Code code = compile(part, destination, std::get<Plan>(decision), trace);
+  return compile(part, destination, std::get<Plan>(decision), trace);
+}
+
+Code Resolver::for_build(const Part& part, const Destination& destination, const Trace& trace,
+                         const OnCompile& on_compile) {
+  Code code = for_bundle(part, destination, trace, on_compile);
   // Keeping the result is all that a build is for.
   if (!code.unsaved.empty()) {
     fail(ErrorKind::failed,

@@ -20,20 +20,26 @@ struct Survey {
 // From a part of an op and a destination to code that fits it:
 //
 //   choose a target -> look up ---hit---> check bytes -> check fit
-//                         | miss: the shipped code, then a builder ^
+//                         | miss: bundles, the remote, a builder   ^
 //
 // Threads may share one. Its workers end with it.
 class Resolver {
  public:
   using OnCompile = std::function<void(const Plan&)>;
 
-  explicit Resolver(std::size_t jobs = 0);
+  // What goes into a bundle must not depend on what other bundles hold.
+  enum class Bundles : std::uint8_t { used, ignored };
+
+  explicit Resolver(std::size_t jobs = 0, Bundles bundles = Bundles::used);
 
   // For a load, which OPREG_JIT=off keeps from compiling.
   Code for_load(const Part& part, const Destination& destination, const Trace& trace);
   // For a build ahead of time, which also looks for toolkits afresh.
   Code for_build(const Part& part, const Destination& destination, const Trace& trace,
                  const OnCompile& on_compile);
+  // The same, where the result need not reach the cache.
+  Code for_bundle(const Part& part, const Destination& destination, const Trace& trace,
+                  const OnCompile& on_compile);
   // Tells `trace` all that a load would decide, and stops short of compiling.
   void rehearse(const Part& part, const Destination& destination, const Trace& trace);
   // Both throw where nothing can be compiled, whatever is at hand.
@@ -51,12 +57,14 @@ class Resolver {
   Decision decide_load(const Part& part, const Destination& destination, const Trace& trace);
   Decision decide(const Part& part, const Destination& destination, const Trace& trace,
                   const std::optional<Obstacle>& forbidden);
+  std::optional<Code> shipped(const Part& part, Lookup& lookup) const;
+  bool only_bundles_may_have(const Part& part) const;
   std::optional<Code> best_at_hand(const Part& part, Lookup& lookup) const;
   Code compile(const Part& part, const Destination& destination, const Plan& plan,
                const Trace& trace);
 
   Store cache_;
-  Store shipped_;
+  std::vector<Bundle> bundles_;
   WorkerPool workers_;
   ToolkitFinder toolkits_;
 };

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "registry/record.h"
 #include "registry/resolve/resolver.h"
 #include "registry/run/host_library.h"
 #include "registry/run/loaded_op.h"
@@ -88,6 +89,7 @@ std::unique_ptr<LoadedOp> load_afresh(std::shared_ptr<const Manifest> manifest, 
 
   if (device_code) load_kernels(*op, *op->gpu, std::move(*device_code));
   if (host_code) load_functions(*op, *host_code);
+  record_load(spec);
   return op;
 }
 

@@ -1,10 +1,10 @@
+#include "tools/opreg/build.h"
+
 #include <fmt/ranges.h>
-#include <opreg/build.h>
 
 #include <algorithm>
 #include <set>
 
-#include "tools/opreg/command.h"
 #include "tools/opreg/progress.h"
 #include "tools/opreg/terminal.h"
 
@@ -36,77 +36,80 @@ std::string line_for(const BuildResult& result, std::size_t name_width) {
 class Build : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {
-        {"ops", "OP", "Ops by name, or by the path of their folder (default: all)", &ops_},
-        {"--arch", "LIST",
-         "auto (the default: each visible GPU and this CPU), or targets such as sm_80,sm_90a, "
-         "'8.0;9.0+PTX' or x86-64-v3",
-         &archs_},
-        {"--set", "NAME=VALUES", "Variants to build, as in tile=32,64 or dtype=all", &settings_},
-        {"--all-variants", "", "Build each value of the parameters that --set leaves out",
-         &all_variants_},
-        {"-j,--jobs", "N", "Compilers to run at a time (default: one for each core)", &jobs_},
-    };
+    return choice_.options(
+        "auto (the default: each visible GPU and this CPU), or targets such as sm_80,sm_90a, "
+        "'8.0;9.0+PTX' or x86-64-v3",
+        false);
   }
 
-  Output run() override {
-    const std::vector<BuildResult> results = build();
-    std::size_t name_width = 0;
-    for (const BuildResult& result : results)
-      name_width = std::max(name_width, title_of(result).size());
-
-    Output output{{{"results", Json::array()}}};
-    for (const BuildResult& result : results) {
-      output.json["results"].push_back({{"op", result.op},
-                                        {"variant", result.variant},
-                                        {"target", result.target},
-                                        {"builder", result.builder},
-                                        {"outcome", to_string(result.outcome)},
-                                        {"reason", result.reason},
-                                        {"seconds", result.seconds}});
-      output.text += line_for(result, name_width);
-      // The lowest status is the most in need of attention.
-      const int status = result.error ? static_cast<int>(*result.error) : 0;
-      if (status != 0 && (output.status == 0 || status < output.status)) output.status = status;
-    }
-    return output;
-  }
+  Output run() override { return choice_.run(build_ops); }
 
  private:
-  std::vector<BuildResult> build() const {
-    Progress progress;
-    std::set<std::string> said;
-    const auto say = [&](const std::string& message) {
-      if (!message.empty() && said.insert(message).second)
-        fmt::print(stderr, "opreg: {}\n", message);
-    };
-    return build_ops({
-        .ops = ops_,
-        .archs = archs_.empty() ? "auto" : fmt::format("{}", fmt::join(archs_, ",")),
-        .variants = parse_variant_set(settings_),
-        .all_variants = all_variants_,
-        .jobs = jobs_,
-        .on_compile = [&](const BuildResult& result) { progress.started(work_of(result)); },
-        .on_result =
-            [&](const BuildResult& result) {
-              progress.finished(work_of(result));
-              if (result.outcome == Outcome::compiled) say(result.log);
-              if (result.outcome == Outcome::failed) say(result.reason);
-              if (result.outcome == Outcome::skipped && result.error) {
-                say(fmt::format("{} was not built: {}", result.op, result.reason));
-              }
-            },
-    });
-  }
-
-  std::vector<std::string> ops_;
-  std::vector<std::string> archs_;
-  std::vector<std::string> settings_;
-  bool all_variants_ = false;
-  unsigned jobs_ = 0;
+  BuildChoice choice_;
 };
 
 }  // namespace
+
+std::vector<Option> BuildChoice::options(const char* arch_help, bool needs_arch) {
+  return {
+      {"ops", "OP", "Ops by name, or by the path of their folder (default: all)", &ops_},
+      {"--from", "FILE", "Build what a run with OPREG_RECORD=FILE loaded", &records_},
+      {"--arch", "LIST", arch_help, &archs_, needs_arch},
+      {"--set", "NAME=VALUES", "Variants to build, as in tile=32,64 or dtype=all", &settings_},
+      {"--all-variants", "", "Build each value of the parameters that --set leaves out",
+       &all_variants_},
+      {"-j,--jobs", "N", "Compilers to run at a time (default: one for each core)", &jobs_},
+  };
+}
+
+Output BuildChoice::run(const Action& action) const {
+  const std::vector<BuildResult> results = build(action);
+  std::size_t name_width = 0;
+  for (const BuildResult& result : results)
+    name_width = std::max(name_width, title_of(result).size());
+
+  Output output{{{"results", Json::array()}}};
+  for (const BuildResult& result : results) {
+    output.json["results"].push_back({{"op", result.op},
+                                      {"variant", result.variant},
+                                      {"target", result.target},
+                                      {"builder", result.builder},
+                                      {"outcome", to_string(result.outcome)},
+                                      {"reason", result.reason},
+                                      {"seconds", result.seconds}});
+    output.text += line_for(result, name_width);
+    // The lowest status is the most in need of attention.
+    const int status = result.error ? static_cast<int>(*result.error) : 0;
+    if (status != 0 && (output.status == 0 || status < output.status)) output.status = status;
+  }
+  return output;
+}
+
+std::vector<BuildResult> BuildChoice::build(const Action& action) const {
+  Progress progress;
+  std::set<std::string> said;
+  const auto say = [&](const std::string& message) {
+    if (!message.empty() && said.insert(message).second) fmt::print(stderr, "opreg: {}\n", message);
+  };
+  return action({
+      .ops = ops_,
+      .records = records_,
+      .archs = archs_.empty() ? "auto" : fmt::format("{}", fmt::join(archs_, ",")),
+      .variants = parse_variant_set(settings_),
+      .all_variants = all_variants_,
+      .jobs = jobs_,
+      .on_compile = [&](const BuildResult& result) { progress.started(work_of(result)); },
+      .on_result =
+          [&](const BuildResult& result) {
+            progress.finished(work_of(result));
+            if (result.outcome == Outcome::compiled) say(result.log);
+            if (result.outcome == Outcome::failed) say(result.reason);
+            if (result.outcome == Outcome::skipped && result.error) {
+              say(fmt::format("{} was not built: {}", result.op, result.reason));
+            }
+          },
+  });
+}
 
 SubcommandEntry build_command() {
   return {"build", "Build ops ahead of time", std::make_unique<Build>()};

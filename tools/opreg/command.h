@@ -45,6 +45,7 @@ struct SubcommandEntry {
 };
 
 SubcommandEntry build_command();
+SubcommandEntry bundle_command();
 SubcommandEntry load_command();
 SubcommandEntry info_command();
 SubcommandEntry report_command();

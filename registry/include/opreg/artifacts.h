@@ -28,7 +28,7 @@ struct BuildInfo {
   std::vector<KernelUsage> kernels;  // none for PTX, prebuilt images and host code
 };
 
-// Those in the cache, of any variant, that match the sources as they are now.
+// Those in the cache and in bundles, of any variant, that match the sources as they are now.
 OPREG_API std::vector<BuildInfo> cached_builds(const Manifest& op);
 
 // Of the device code, built where it is not yet.

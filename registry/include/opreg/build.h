@@ -25,7 +25,8 @@ struct BuildResult {
 };
 
 struct BuildOptions {
-  std::vector<std::string> ops;  // none: all
+  std::vector<std::string> ops;      // none, and no record: all that have a folder
+  std::vector<std::string> records;  // files written by OPREG_RECORD: just what they name
   // GPU archs in any spelling, CPU levels, and "auto" for each distinct visible GPU and this CPU.
   // Host code is built for this CPU unless a level is named.
   std::string archs = "auto";
