@@ -60,6 +60,7 @@ endif
 if get_option('bench')
   subdir('bench')
   executable('print-prelude', 'tools/print_prelude.cc', 'registry/host_prelude.cc',
+    'registry/manifest/variants.cc',
     dependencies: [opreg, support],
     build_by_default: false,
   )

@@ -3,8 +3,14 @@
 #include <cstdio>
 
 #include "registry/host_prelude.h"
+#include "registry/manifest/variants.h"
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
-  std::fputs(opreg::host_prelude(opreg::find_op(argv[1])).c_str(), stdout);
+  const opreg::Manifest op = opreg::find_op(argv[1]);
+  for (std::string define : opreg::variant_defines(op)) {
+    define[define.find('=')] = ' ';
+    std::printf("#define %s\n", define.c_str());
+  }
+  std::fputs(opreg::host_prelude(op).c_str(), stdout);
 }

@@ -58,7 +58,8 @@ struct Placed {
     const std::int64_t by_warps = resident_threads / 32 / ((threads + 31) / 32);
     const std::int64_t by_memory =
         (gpu.shared_limit() + 1024) / (entry.static_shared + shared + 1024);
-    return static_cast<int>(std::min<std::int64_t>({32, by_warps, by_memory}));
+    constexpr std::int64_t by_slots = 32;
+    return static_cast<int>(std::min({by_slots, by_warps, by_memory}));
   }
 
   int largest_cluster() const {

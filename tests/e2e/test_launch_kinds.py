@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from harness.paths import ROOT
+from harness.paths import ROOT, user_compiler
 
 OP = ROOT / "tests/e2e/launch_kinds"
 LAUNCHES = ("cuLaunchKernel", "cuLaunchKernelEx")
@@ -153,6 +153,41 @@ def test_a_block_can_have_all_the_shared_memory(run, driver):
 def test_a_repeated_launch_asks_the_driver_nothing_more(run, driver, settings):
     run(*[f"launch kernel=count grid=2 {settings}"] * 2)
     assert calls_between_launches(driver) == []
+
+
+COUNT_ALLOCATIONS = """
+#include <opreg/opreg.h>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+long allocations = 0;
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  ++allocations;
+  return std::malloc(bytes);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+int main(int, char** words) {
+  const opreg::Kernel kernel = opreg::load_op(words[1]).kernel("count");
+  const opreg::Buffer out(opreg::DType::int32, {1}, opreg::Device::cuda(0));
+  for (int round = 0; round < 2; ++round) {
+    std::printf("%d ", std::exchange(allocations, 0) > 0);
+    kernel.launch({.grid = 2}, out);
+    kernel.launch({.grid = 2, .cluster = 2, .cooperative = true, .dependent = true}, out);
+  }
+  std::printf("%ld", allocations);
+}
+"""
+
+
+@pytest.mark.skipif(
+    any("-fsanitize" in word for word in user_compiler()), reason="a sanitizer has its own new"
+)
+def test_a_repeated_launch_allocates_nothing(program, driver):
+    at_load, _, repeated = program(COUNT_ALLOCATIONS)(OP, TEST_DRIVER_LOG=None).stdout.split()
+    assert (at_load, repeated) == ("1", "0")
 
 
 def test_a_larger_block_is_not_judged_by_the_last_answer(run, driver):
