@@ -105,7 +105,7 @@ opreg_tensor abi_view(const Tensor& tensor) {
 }
 
 // A call runs where its tensors are.
-const LoadedFunction& where_tensors_are(const LoadedFunction& function, TensorArguments tensors) {
+LoadedFunction where_tensors_are(const LoadedFunction& function, TensorArguments tensors) {
   const Device device = device_of(tensors).value_or(function.op->device);
   if (device == function.op->device) return function;
   const Manifest& op = *function.op->manifest;

@@ -1,6 +1,7 @@
 // load_op, and the handle that it returns.
 
 #include <algorithm>
+#include <ranges>
 
 #include "registry/manifest/source_op.h"
 #include "registry/resolve/resolver.h"
@@ -37,9 +38,11 @@ Op load(std::string_view name, Settings settings, std::optional<Device> device,
   return known != nullptr ? get(*known) : get(read_manifest());
 }
 
-// Whether the name is the kernel's without its template arguments.
-bool is_bare_name(std::string_view name, const LoadedKernel& kernel) {
-  return name == std::string_view(kernel.name).substr(0, kernel.name.find('<'));
+// Whether the name is the kernel's with other blanks, or without its template arguments.
+bool is_loose_name(std::string_view name, std::string_view kernel) {
+  const auto no_blanks = std::views::filter([](char c) { return c != ' '; });
+  return name == kernel.substr(0, kernel.find('<')) ||
+         std::ranges::equal(name | no_blanks, kernel | no_blanks);
 }
 
 }  // namespace
@@ -69,13 +72,9 @@ const LoadedOp& LoadedOp::on(Device other) const {
 
 const LoadedKernel* LoadedOp::find_kernel(std::string_view name) const {
   auto found = std::ranges::find(kernels, name, &LoadedKernel::name);
-  const auto has_bare_name = [&](const LoadedKernel& each) { return is_bare_name(name, each); };
-  if (found == kernels.end() && std::ranges::count_if(kernels, has_bare_name) == 1) {
-    found = std::ranges::find_if(kernels, has_bare_name);
-  }
-  if (found == kernels.end()) {
-    found = std::ranges::find(kernels, without_blanks(std::string(name)),
-                              [](const LoadedKernel& each) { return without_blanks(each.name); });
+  const auto is_meant = [&](const LoadedKernel& each) { return is_loose_name(name, each.name); };
+  if (found == kernels.end() && std::ranges::count_if(kernels, is_meant) == 1) {
+    found = std::ranges::find_if(kernels, is_meant);
   }
   return found != kernels.end() ? &*found : nullptr;
 }
