@@ -6,10 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+#include <optional>
 
 #include "cache/sections.h"
 #include "support/messages.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -174,10 +175,7 @@ std::vector<std::string> named_bundle_files() {
   std::vector<std::string> files;
   const std::string places = environment("OPREG_BUNDLES");
   for (const std::string_view place : split(places, ":")) {
-    std::ranges::move(
-        bundle_files_at(place.starts_with('/') ? std::string(place)
-                                               : std::filesystem::absolute(place).string()),
-        std::back_inserter(files));
+    std::ranges::move(bundle_files_at(typed_path(place)), std::back_inserter(files));
   }
   return files;
 }

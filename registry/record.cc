@@ -18,6 +18,7 @@
 #include "support/files.h"
 #include "support/messages.h"
 #include "support/per_process.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -168,7 +169,7 @@ void record_load(const Manifest& op) {
   const std::string path = environment("OPREG_RECORD");
   if (path.empty()) return;
   try {
-    per_process<Recorder>().add(path, line_for(op));
+    per_process<Recorder>().add(typed_path(path), line_for(op));
   } catch (const Error& error) {
     warn_once("record", fmt::format("OPREG_RECORD misses some loads: {}", error.what()));
   }

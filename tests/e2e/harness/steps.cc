@@ -95,6 +95,12 @@ std::string attempt(const Words& words) {
     const opreg::Op op = opreg::load_op(words.at(1), device_at(words, 2));
     return to_string(op.device()) + ' ' + op.target() + ' ' + to_string(op.outcome());
   }
+  if (verb == "source") {
+    opreg::SourceOp op{.name = "made", .kernels = {"k"}, .archs = ">=sm_75", .defines = {words.at(1)}};
+    for (const std::string& word : std::span(words).subspan(2)) op.source += word + ' ';
+    const opreg::Op loaded = opreg::load_source(op);
+    return loaded.target() + ' ' + to_string(loaded.outcome());
+  }
   if (verb == "threads") return on_threads({words.begin() + 1, words.end()});
   if (verb == "current") return current_device();
 
