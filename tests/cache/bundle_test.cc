@@ -32,7 +32,9 @@ std::string bundle_of(const std::vector<Item>& items) {
   return writer.bytes();
 }
 
-Bundle opened(const Descriptor& file) { return Bundle(fmt::format("/proc/self/fd/{}", file.get())); }
+Bundle opened(const Descriptor& file) {
+  return Bundle(fmt::format("/proc/self/fd/{}", file.get()));
+}
 
 void read_all(const std::string& bytes) {
   const Bundle bundle = opened(memory_file("bundle", bytes));

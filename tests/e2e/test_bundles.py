@@ -123,7 +123,10 @@ def test_the_exact_local_entry_comes_first(opreg, bundle, write_op, driver, sand
     driver.use("8.6")
     assert loaded(opreg) == "sm_86 fetched"
     assert not sandbox.cache.exists()
-    assert built(opreg, "axpy", "--arch", "sm_80,sm_86") == {"sm_80": "compiled", "sm_86": "fetched"}
+    assert built(opreg, "axpy", "--arch", "sm_80,sm_86") == {
+        "sm_80": "compiled",
+        "sm_86": "fetched",
+    }
     assert loaded(opreg) == loaded(opreg, OPREG_JIT="off") == "sm_86 fetched"
     opreg("build", "axpy", OPREG_BUNDLES=None)
     assert loaded(opreg) == loaded(opreg, OPREG_JIT="off") == "sm_86 cached"

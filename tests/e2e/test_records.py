@@ -39,7 +39,11 @@ def test_many_ranks_leave_one_line_for_each_variant(opreg, write_op, driver, rec
 
 def test_ops_from_strings_are_replayed(opreg, steps, driver, record, sandbox):
     latin_1 = "/* \udce9 */"
-    loads = [f"source GAIN=2 {KERNEL}", f"source GAIN=3 {KERNEL}", f"source GAIN=2 {latin_1}{KERNEL}"]
+    loads = [
+        f"source GAIN=2 {KERNEL}",
+        f"source GAIN=3 {KERNEL}",
+        f"source GAIN=2 {latin_1}{KERNEL}",
+    ]
     assert steps(*loads) == ["sm_90 compiled"] * 3
     assert replayed(opreg, record) == [("made", "")] * 3
     opreg("bundle", "create", "job.bundle", "--from", record, "--arch", "sm_86")

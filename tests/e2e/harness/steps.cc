@@ -96,7 +96,8 @@ std::string attempt(const Words& words) {
     return to_string(op.device()) + ' ' + op.target() + ' ' + to_string(op.outcome());
   }
   if (verb == "source") {
-    opreg::SourceOp op{.name = "made", .kernels = {"k"}, .archs = ">=sm_75", .defines = {words.at(1)}};
+    opreg::SourceOp op{
+        .name = "made", .kernels = {"k"}, .archs = ">=sm_75", .defines = {words.at(1)}};
     for (const std::string& word : std::span(words).subspan(2)) op.source += word + ' ';
     const opreg::Op loaded = opreg::load_source(op);
     return loaded.target() + ' ' + to_string(loaded.outcome());
