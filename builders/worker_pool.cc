@@ -39,9 +39,9 @@ void WorkerPool::give_back(const Command& command, std::unique_ptr<Worker> worke
   freed_.notify_one();
 }
 
-std::string WorkerPool::ask(const Command& command, std::string_view request) {
+std::string WorkerPool::ask(const Command& command, std::string_view request, bool needs_new) {
   const auto time_limit = seconds_setting("OPREG_BUILD_TIMEOUT", std::chrono::minutes(30));
-  std::unique_ptr<Worker> worker = take(command);
+  std::unique_ptr<Worker> worker = take(needs_new ? Command() : command);
   const auto deadline = std::chrono::steady_clock::now() + time_limit;
   std::string reply;
   try {
@@ -74,7 +74,9 @@ BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& reques
   concurrently(pieces.size(), size(), [&](std::size_t index) {
     BuildRequest piece = request;
     if (!builder.links) piece.sources = {request.sources[index]};
-    pieces[index] = decode<BuildOutput>(ask(builder.worker, encode(piece)));
+    // NVRTC 12.4 numbers the calls in PTX by a counter that lasts as long as its process.
+    const bool needs_new = request.target.starts_with("compute_");
+    pieces[index] = decode<BuildOutput>(ask(builder.worker, encode(piece), needs_new));
   });
 
   BuildOutput whole;

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from harness.answers import assert_mentions, built, status_of
 from harness.ops import AXPY, write_files
-from harness.paths import ROOT
+from harness.paths import BUILD, COMMAND, ROOT
+from harness.sandbox import Program
 
 SAMPLES = Path(__file__).parent / "samples"
 IMAGES = ROOT / "tests/image/samples"
@@ -182,6 +183,18 @@ def test_a_header_library_must_match_only_if_it_is_there(
     assert loaded(opreg) == loaded(opreg, GAINS=None) == "sm_90 fetched"
 
 
+def test_a_release_with_other_op_headers_takes_the_bundle(bundle, leaky_relu, driver, sandbox):
+    bundle("leaky_relu", "--arch", "sm_90")
+    later = sandbox.folder / "later"
+    for header in shutil.copytree(ROOT / "ops", later / "registry/opreg/ops").rglob("*.h"):
+        header.write_text(header.read_text() + "// later\n")
+    for library in BUILD.glob("registry/libopreg.so.?"):
+        shutil.copy(library, later / "registry")
+    opreg = Program(sandbox, shutil.copy(COMMAND, later))
+    assert opreg.json("info", "fused_adam")["folder"].startswith(str(later))
+    assert loaded(opreg, "leaky_relu") == "sm_90 fetched"
+
+
 def test_variants_are_bundled_as_asked(opreg, bundle, write_op, driver):
     write_op(cuda=TILES)
     some = bundle("axpy", "--arch", "sm_90", "--set", "tile=32,128")
@@ -283,7 +296,6 @@ def test_what_cannot_be_bundled_is_refused(opreg, bundle, write_op, sandbox):
 
 
 def test_the_stored_sample_loads(opreg, driver, sandbox):
-    """Its op includes opreg's headers as they were, which count only by their ABI version."""
     sandbox.env["OPREG_BUNDLES"] = SAMPLES / "format-1.bundle"
     opreg("bundle", "verify")
     driver.use("8.6")

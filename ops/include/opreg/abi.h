@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Bundles last until it changes. So raise it too where host and device code built from two releases
+// of the op headers would disagree.
 #define OPREG_ABI_VERSION 1
 
 /* Host images carry an ELF note of this owner and type. It holds two uint32_t: OPREG_ABI_VERSION
