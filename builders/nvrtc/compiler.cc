@@ -101,6 +101,7 @@ bool NvrtcCompiler::can_unpack_headers() const { return !unpacked_headers_.empty
 
 std::string NvrtcCompiler::advice_on(const std::string& header, const BuildRequest& request) const {
   std::vector<std::string> searched;
+  searched.reserve(request.include_dirs.size());
   for (const std::string& folder : request.include_dirs) {
     searched.push_back(path_in(request.roots.front(), folder));
   }
