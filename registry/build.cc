@@ -139,7 +139,8 @@ class Build {
   Code collect(const Part& part, const Destination& destination, const Trace& trace,
                const Resolver::OnCompile& on_compile) {
     if (part.is_for_debugging()) {
-      fail(ErrorKind::invalid, "code built under OPREG_DEBUG names its folder; unset it to bundle");
+      fail(ErrorKind::invalid,
+           "code built under OPREG_DEBUG names its folder; unset it to bundle or push");
     }
     Code code = resolver_.for_bundle(part, destination, trace, on_compile);
     const std::scoped_lock lock(listening_);

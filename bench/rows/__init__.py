@@ -5,13 +5,14 @@ from collections.abc import Callable
 from machine import Machine
 from measure import Row
 
-from . import builds, bundles, inspections, loads, steps
+from . import builds, bundles, inspections, loads, remotes, steps
 
 ROWS: dict[str, Callable[[Machine], Row]] = {
     "build-one-file": builds.one_file,
     "build-adam": builds.fused_adam,
     "cached-load": loads.cached_load,
     "bundle-load": bundles.load_from_large_bundle,
+    "remote-fetch": remotes.fetch,
     "toolkit-search": loads.toolkit_search,
     "report": loads.report,
     "cpu-adam": steps.cpu_adam,

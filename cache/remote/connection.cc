@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cache/remote/limits.h"
+#include "cache/remote/bounds.h"
 #include "cache/remote/protocol.h"
 #include "support/settings.h"
 #include "support/text.h"

@@ -18,6 +18,8 @@ struct RemoteObject {
   std::string bytes;
 };
 
+inline constexpr std::chrono::seconds patience_of_loads{3};
+
 // OPREG_REMOTE with no user, password or query, fit to be shown. Empty where there is no remote.
 std::string remote_name();
 
@@ -30,12 +32,13 @@ class Connection {
 
   // For small objects: one that is too large comes empty.
   std::vector<RemoteObject> get(std::vector<std::string> names);
-  // Gives only what a trusted key signed for that name. With no names, it checks the settings.
+  // Gives only what a trusted key signed for that name.
   std::vector<RemoteObject> get_signed(std::vector<std::string> names);
   void put(const std::string& name, std::string bytes);
   void put_signed(const std::string& name, std::string bytes);
 
-  // These two give the public key, and touch no network.
+  // These touch no network. The last two give the public key.
+  void check_settings() { get_signed({}); }
   std::string make_key(const std::string& path);
   std::string public_key();
 

@@ -34,7 +34,8 @@ class Http {
  private:
   class Transfer;
 
-  void perform(std::span<const std::unique_ptr<Transfer>> transfers, std::chrono::milliseconds wait);
+  void perform(std::span<const std::unique_ptr<Transfer>> transfers,
+               std::chrono::milliseconds wait);
 
   Endpoint endpoint_;
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_;

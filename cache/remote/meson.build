@@ -1,7 +1,6 @@
 remote = declare_dependency(
   link_with: static_library('remote', 'connection.cc', 'outage.cc', 'shelves.cc',
     dependencies: cache,
-    implicit_include_directories: false,
   ),
   dependencies: cache,
 )
@@ -12,6 +11,5 @@ workers += executable('opreg-remote', 'endpoint.cc', 'http.cc', 'signing.cc', 'w
     dependency('libcurl', version: '>=7.88', include_type: 'system'),
     dependency('libsodium', include_type: 'system'),
   ],
-  implicit_include_directories: false,  # or limits.h would hide the C library's
   install: true, install_dir: home_dir,
 )

@@ -74,7 +74,8 @@ std::vector<Shelved> list_shelves(Connection& remote, const Digest& key,
   std::vector<Shelved> found;
   for (std::size_t i = 0; i < shelves.size(); ++i) {
     const auto lines = lines_in(lists.at(i));
-    if (!lines) fail(ErrorKind::failed, "what it gave for {} is not one of opreg's lists", names[i]);
+    if (!lines)
+      fail(ErrorKind::failed, "what it gave for {} is not one of opreg's lists", names[i]);
     for (const std::string& line : *lines) {
       found.push_back({folder_of(key, shelves[i]) + line, target_in(line)});
     }

@@ -73,7 +73,8 @@ SigningKey SigningKey::create(const std::string& path) {
   const std::string text = spell(secret_prefix, seed) + '\n';
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) fail_with_errno("create", path);
-  if (::write(file.get(), text.data(), text.size()) != std::ssize(text) || ::fsync(file.get()) != 0) {
+  if (::write(file.get(), text.data(), text.size()) != std::ssize(text) ||
+      ::fsync(file.get()) != 0) {
     ::unlink(path.c_str());
     fail_with_errno("write", path);
   }
@@ -89,7 +90,8 @@ SigningKey SigningKey::from_environment() {
   }
   if (!text.starts_with(secret_prefix)) text = read_key_file(text);
   if (const auto seed = parse(secret_prefix, trim(without_bom(text)))) return SigningKey(*seed);
-  fail(ErrorKind::invalid, "OPREG_REMOTE_KEY gives no whole key as `opreg remote keygen` writes it");
+  fail(ErrorKind::invalid,
+       "OPREG_REMOTE_KEY gives no whole key as `opreg remote keygen` writes it");
 }
 
 std::string SigningKey::seal(std::string_view name, std::string_view contents) const {

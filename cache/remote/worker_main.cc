@@ -1,8 +1,8 @@
 #include <csignal>
 #include <optional>
 
+#include "cache/remote/bounds.h"
 #include "cache/remote/http.h"
-#include "cache/remote/limits.h"
 #include "cache/remote/protocol.h"
 #include "cache/remote/signing.h"
 #include "support/worker.h"
@@ -17,13 +17,9 @@ class Session {
   RemoteReply answer(const RemoteRequest& request) {
     const std::chrono::milliseconds wait(request.wait_ms);
     switch (request.action) {
-      case Action::get:
-        return {get(request.names, wait)};
-      case Action::get_signed:
-        return {get_signed(request.names, wait)};
-      case Action::put:
-        http().put(request.names.at(0), request.bytes, wait);
-        return {};
+      case Action::get: return {get(request.names, wait)};
+      case Action::get_signed: return {get_signed(request.names, wait)};
+      case Action::put: http().put(request.names.at(0), request.bytes, wait); return {};
       case Action::put_signed:
         http().put(request.names.at(0),
                    SigningKey::from_environment().seal(request.names.at(0), request.bytes), wait);
@@ -39,7 +35,8 @@ class Session {
  private:
   Http& http() { return http_ ? *http_ : http_.emplace(Endpoint::from_environment()); }
 
-  std::vector<RemoteObject> get(std::span<const std::string> names, std::chrono::milliseconds wait) {
+  std::vector<RemoteObject> get(std::span<const std::string> names,
+                                std::chrono::milliseconds wait) {
     std::vector<RemoteObject> objects;
     for (Download& download : http().get(names, max_remote_list, wait)) {
       objects.push_back({.exists = download.exists, .bytes = std::move(download.bytes)});

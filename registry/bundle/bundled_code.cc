@@ -56,12 +56,7 @@ std::optional<std::string> change_on_disk(const Label& label, const Part& part,
   });
   const Candidate noted_as{.path = "bundled " + digest_of(inputs).hex()};
   if (auto change = first_change(cache, noted_as, inputs, roots)) return change;
-
-  const auto libraries = with_libraries({.target = label.target}, part, cache);
-  const auto* here = std::get_if<Plan>(&libraries);
-  if (here == nullptr || label.compiler.ends_with(here->builder.identity)) return std::nullopt;
-  return fmt::format("it was built by {}, and would now be built{}", label.compiler,
-                     here->builder.identity);
+  return other_libraries(label.compiler, label.target, part, cache);
 }
 
 }  // namespace

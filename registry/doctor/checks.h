@@ -8,6 +8,7 @@ namespace opreg::doctor {
 void check_driver(Diagnosis& diagnosis);
 void check_toolkits(Diagnosis& diagnosis);
 void check_cache(Diagnosis& diagnosis);
+void check_remote(Diagnosis& diagnosis);
 void check_releases(Diagnosis& diagnosis);
 void check_kernel(Diagnosis& diagnosis);
 

@@ -47,7 +47,7 @@ Diagnosis diagnose() {
     if (const char* value = std::getenv(name)) diagnosis.settings.emplace_back(name, value);
   }
   for (const auto check : {doctor::check_driver, doctor::check_toolkits, doctor::check_releases,
-                           doctor::check_cache, doctor::check_kernel}) {
+                           doctor::check_cache, doctor::check_remote, doctor::check_kernel}) {
     try {
       check(diagnosis);
     } catch (const Error& error) {

@@ -105,4 +105,13 @@ std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const S
   return plan;
 }
 
+std::optional<std::string> other_libraries(const std::string& compiler, const std::string& target,
+                                           const Part& part, const Store& cache) {
+  const auto libraries = with_libraries({.target = target}, part, cache);
+  const auto* here = std::get_if<Plan>(&libraries);
+  if (here == nullptr || compiler.ends_with(here->builder.identity)) return std::nullopt;
+  return fmt::format("it was built by {}, and would now be built{}", compiler,
+                     here->builder.identity);
+}
+
 }  // namespace opreg

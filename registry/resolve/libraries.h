@@ -13,4 +13,9 @@ namespace opreg {
 // package counts by its build, as a toolkit's headers do, so it joins the compiler's identity.
 std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const Store& cache);
 
+// For code from elsewhere: how the packages that it was built with differ from those installed
+// here. A node need not have them.
+std::optional<std::string> other_libraries(const std::string& compiler, const std::string& target,
+                                           const Part& part, const Store& cache);
+
 }  // namespace opreg

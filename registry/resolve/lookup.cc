@@ -22,13 +22,12 @@ std::optional<Arch> arch_in(const std::string& target) {
   }
 }
 
-// For targets that are known to be well formed.
+}  // namespace
+
 bool is_better_target(const std::string& first, const std::string& second) {
   if (const auto level = parse_cpu_level(first)) return level > parse_cpu_level(second);
   return is_better(parse_archs(first).front(), parse_archs(second).front());
 }
-
-}  // namespace
 
 // Going by the name alone, which saves reading what cannot serve. It never lets anything in.
 std::optional<std::string> Lookup::why_not_target(const std::string& target) const {

@@ -12,6 +12,9 @@
 
 namespace opreg {
 
+// For targets that are known to be well formed.
+bool is_better_target(const std::string& first, const std::string& second);
+
 // Looks among what is already built, and keeps the reason for each thing that it turns down.
 class Lookup {
  public:
@@ -28,6 +31,8 @@ class Lookup {
   // The same among the images that the manifest lists.
   std::optional<Code> best_listed();
 
+  std::optional<std::string> why_not_target(const std::string& target) const;
+  void reject(const std::string& target, const std::string& reason);
   // "sm_80 cubin, sm_86 cubin: a cubin runs only within its major version", one for each reason.
   std::vector<std::string> rejections() const;
 
@@ -37,10 +42,8 @@ class Lookup {
     std::vector<std::string> targets;
   };
 
-  std::optional<std::string> why_not_target(const std::string& target) const;
   std::optional<Code> open(const Store& store, const Candidate& candidate);
   std::optional<Code> open(const Bundle& bundle, const BundleItem& item, const Store& cache);
-  void reject(const std::string& target, const std::string& reason);
 
   const Part& part_;
   const Destination& destination_;

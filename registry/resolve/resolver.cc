@@ -15,12 +15,14 @@ std::string title_of(const Manifest& op) {
 }
 
 [[noreturn]] void refuse(const Part& part, const Destination& destination,
-                         const std::vector<std::string>& found, const Obstacle& obstacle) {
+                         const std::vector<std::string>& found, const std::string& at_remote,
+                         const Obstacle& obstacle) {
   std::string text =
       fmt::format("{} cannot {} {}", title_of(part.op()),
                   destination.is_named ? "be built for" : "run on", destination.name);
   for (const std::string& line : found) text += "\n  found   " + line;
   if (found.empty()) text += "\n  found   nothing built from these sources";
+  if (!at_remote.empty()) text += "\n  remote  " + at_remote;
   fail(ErrorKind::unfit, "{}\n  build   not possible: {}\n  fix     {}", text, obstacle.reason,
        obstacle.fix);
 }
@@ -64,6 +66,7 @@ std::string build_line(const Manifest& op, const std::string& arch) {
 Resolver::Resolver(std::size_t jobs, Bundles bundles)
     : cache_(Store::cache()),
       bundles_(bundles == Bundles::used ? open_named_bundles() : std::vector<Bundle>()),
+      remote_use_(bundles == Bundles::used ? RemoteLookup::Use::fetch : RemoteLookup::Use::none),
       workers_(jobs),
       toolkits_(cache_, workers_) {}
 
@@ -106,22 +109,32 @@ std::variant<Plan, Obstacle> Resolver::plan_afresh(const Part& part, const Desti
 }
 
 Resolver::Decision Resolver::decide(const Part& part, const Destination& destination,
-                                    const Trace& trace, const std::optional<Obstacle>& forbidden) {
+                                    const Trace& trace, const std::optional<Obstacle>& forbidden,
+                                    RemoteLookup remote) {
   Lookup lookup(part, destination, trace);
+  const auto can_build = [&] {
+    return !forbidden && std::holds_alternative<Plan>(plan_afresh(part, destination, Trace()));
+  };
   const bool bundles_first = !forbidden && only_bundles_may_have(part);
   if (auto code = bundles_first ? lookup.best(bundles_, cache_) : std::nullopt) {
     return std::move(*code);
+  }
+  // With nothing in the cache no plan can hit, so a fetch need not wait for one.
+  if (remote && !forbidden && cache_.candidates(part.key()).empty()) {
+    if (auto code = remote.find(can_build)) return std::move(*code);
   }
   const auto plan = forbidden ? *forbidden : plan_afresh(part, destination, trace);
   if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
     trace.note("build", "not possible, so the best that fits will do: {}", obstacle->reason);
     if (auto code = best_at_hand(part, lookup)) return std::move(*code);
-    refuse(part, destination, lookup.rejections(), *obstacle);
+    if (auto code = remote.find(can_build)) return std::move(*code);
+    refuse(part, destination, lookup.rejections(), remote.shortfall(), *obstacle);
   }
   if (auto code = lookup.planned(cache_, std::get<Plan>(plan))) return std::move(*code);
   if (auto code = bundles_first ? std::nullopt : lookup.best(bundles_, cache_)) {
     return std::move(*code);
   }
+  if (auto code = remote.find(can_build)) return std::move(*code);
   if (trace) {
     for (const auto& change : changes_since_last_build(cache_, part, std::get<Plan>(plan))) {
       trace.note("changed", "{}", change);
@@ -131,7 +144,7 @@ Resolver::Decision Resolver::decide(const Part& part, const Destination& destina
 }
 
 Resolver::Decision Resolver::decide_load(const Part& part, const Destination& destination,
-                                         const Trace& trace) {
+                                         const Trace& trace, RemoteLookup remote) {
   const auto forbidden = why_load_cannot_compile(part, destination);
   Lookup lookup(part, destination, trace);
   if (auto code = forbidden ? std::nullopt : shipped(part, lookup)) return std::move(*code);
@@ -143,7 +156,9 @@ Resolver::Decision Resolver::decide_load(const Part& part, const Destination& de
         return std::move(*code);
     }
   }
-  return decide(part, destination, trace, forbidden);
+  if (auto code = forbidden || !bundles_.empty() ? std::nullopt : remote.kept())
+    return std::move(*code);
+  return decide(part, destination, trace, forbidden, std::move(remote));
 }
 
 Code Resolver::compile(const Part& part, const Destination& destination, const Plan& plan,
@@ -186,7 +201,8 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
 }
 
 Code Resolver::for_load(const Part& part, const Destination& destination, const Trace& trace) {
-  Decision decision = decide_load(part, destination, trace);
+  Decision decision =
+      decide_load(part, destination, trace, {cache_, part, destination, trace, remote_use_});
   if (auto* code = std::get_if<Code>(&decision)) return std::move(*code);
   Code code = compile(part, destination, std::get<Plan>(decision), trace);
   if (!code.unsaved.empty()) {
@@ -201,7 +217,8 @@ Code Resolver::for_bundle(const Part& part, const Destination& destination, cons
                           const OnCompile& on_compile) {
   Lookup lookup(part, destination, trace);
   if (auto code = shipped(part, lookup)) return std::move(*code);
-  Decision decision = decide(part, destination, trace, why_op_cannot_compile(part, destination));
+  Decision decision = decide(part, destination, trace, why_op_cannot_compile(part, destination),
+                             {cache_, part, destination, trace, remote_use_});
   if (auto* code = std::get_if<Code>(&decision)) return std::move(*code);
   on_compile(std::get<Plan>(decision));
   return compile(part, destination, std::get<Plan>(decision), trace);
@@ -213,20 +230,22 @@ Code Resolver::for_build(const Part& part, const Destination& destination, const
   // Keeping the result is all that a build is for.
   if (!code.unsaved.empty()) {
     fail(ErrorKind::failed,
-         "{} compiled for {}, but was not kept: {}\n"
+         "{} {} for {}, but was not kept: {}\n"
          "  fix     set OPREG_CACHE_DIR to a folder that can be written",
-         part.op().name, code.target, code.unsaved);
+         part.op().name, to_string(code.outcome), code.target, code.unsaved);
   }
   return code;
 }
 
 void Resolver::rehearse(const Part& part, const Destination& destination, const Trace& trace) {
-  const Decision decision = decide_load(part, destination, trace);
+  const Decision decision = decide_load(
+      part, destination, trace, {cache_, part, destination, trace, RemoteLookup::Use::rehearse});
   if (const auto* plan = std::get_if<Plan>(&decision)) {
     trace.note("result", "a load would compile {}", describe_target(plan->target));
   } else {
-    trace.note("result", "a load would take the {} that is at hand",
-               describe_target(std::get<Code>(decision).target));
+    const Code& code = std::get<Code>(decision);
+    trace.note("result", "a load would take the {} that {}", describe_target(code.target),
+               code.outcome == Outcome::fetched ? "it can fetch" : "is at hand");
   }
 }
 

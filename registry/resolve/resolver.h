@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "registry/resolve/lookup.h"
+#include "registry/resolve/remote_lookup.h"
 
 namespace opreg {
 
@@ -27,7 +28,7 @@ class Resolver {
  public:
   using OnCompile = std::function<void(const Plan&)>;
 
-  // What goes into a bundle must not depend on what other bundles hold.
+  // What goes into a bundle must not depend on what other bundles, or the remote, hold.
   enum class Bundles : std::uint8_t { used, ignored };
 
   explicit Resolver(std::size_t jobs = 0, Bundles bundles = Bundles::used);
@@ -54,9 +55,10 @@ class Resolver {
 
   std::variant<Plan, Obstacle> plan_afresh(const Part& part, const Destination& destination,
                                            const Trace& trace);
-  Decision decide_load(const Part& part, const Destination& destination, const Trace& trace);
+  Decision decide_load(const Part& part, const Destination& destination, const Trace& trace,
+                       RemoteLookup remote);
   Decision decide(const Part& part, const Destination& destination, const Trace& trace,
-                  const std::optional<Obstacle>& forbidden);
+                  const std::optional<Obstacle>& forbidden, RemoteLookup remote);
   std::optional<Code> shipped(const Part& part, Lookup& lookup) const;
   bool only_bundles_may_have(const Part& part) const;
   std::optional<Code> best_at_hand(const Part& part, Lookup& lookup) const;
@@ -65,6 +67,7 @@ class Resolver {
 
   Store cache_;
   std::vector<Bundle> bundles_;
+  RemoteLookup::Use remote_use_;
   WorkerPool workers_;
   ToolkitFinder toolkits_;
 };

@@ -17,7 +17,7 @@ constexpr Version first_with_families = {12, 9};
 
 int number_of(Version capability) { return capability.major * 10 + capability.minor; }
 
-// For advice only: an installed toolkit is asked what it knows.
+// Never a reason not to build: an installed toolkit is asked what it knows.
 std::optional<Version> first_release_for(const Arch& target) {
   struct Arrival {
     int arch;
@@ -74,6 +74,8 @@ std::vector<Arch> targets_for(const ArchSet& archs, Version capability) {
   });
   return targets;
 }
+
+bool is_released(const Arch& arch) { return first_release_for(arch).has_value(); }
 
 std::optional<Arch> target_named(const ArchSet& archs, const Arch& named) {
   if (named.kind != Arch::Kind::cubin || named.suffix != Arch::Suffix::none) {

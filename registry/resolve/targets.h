@@ -18,6 +18,9 @@ bool allows(const ArchSet& archs, const Arch& arch);
 // only where the op names them.
 std::vector<Arch> targets_for(const ArchSet& archs, Version capability);
 
+// Whether this release knows of a GPU with that capability.
+bool is_released(const Arch& arch);
+
 // What `--arch` builds. A plain cubin arch stands for its GPU: sm_90 gives an op's sm_90a.
 std::optional<Arch> target_named(const ArchSet& archs, const Arch& named);
 

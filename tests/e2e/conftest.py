@@ -6,7 +6,9 @@ import pytest
 from harness import ops, programs
 from harness.driver import Driver
 from harness.paths import BUILD, COMMAND, NVRTC_RELEASES
+from harness.remotes import Cluster
 from harness.sandbox import Program, Sandbox, machine_has_driver
+from harness.servers import Mock
 from harness.toolkits import WrappedNvrtc
 
 
@@ -102,3 +104,16 @@ def wrapped_nvrtc(sandbox, nvrtc_prefix):
     wrapped = WrappedNvrtc(sandbox.folder / "wrapped", nvrtc_prefix("13.0"), "13.0")
     sandbox.env["OPREG_NVRTC"] = wrapped.library
     return wrapped
+
+
+@pytest.fixture
+def cluster(opreg, sandbox, write_op, driver):
+    write_op()
+    return Cluster(opreg, sandbox)
+
+
+@pytest.fixture
+def mock_remote(sandbox):
+    with Mock(sandbox.folder / "remote").serving() as mock:
+        sandbox.env.update(OPREG_REMOTE=mock.url, AWS_ENDPOINT_URL=mock.url)
+        yield mock

@@ -63,6 +63,15 @@ def test_a_node_with_no_toolkit(shell, sandbox, driver):
     assert driver.loaded() == ["sm_90"]
 
 
+def test_ci_that_fills_a_remote(shell, sandbox, driver, mock_remote):
+    keygen, ci, node = recipes("CI that fills a remote")
+    shell(keygen)
+    shell(ci, OPREG_REMOTE_KEY=(sandbox.folder / "ci.key").read_text(), **NO_GPU)
+    shutil.rmtree(sandbox.home / ".cache")
+    assert shell(node, **NO_COMPILERS).stdout.count("fetched") == 2
+    assert driver.loaded() == ["sm_90"] * 2
+
+
 def test_record_and_replay(shell, sandbox, driver):
     record, build, production = recipes("Record and replay")
     shell(record)

@@ -46,6 +46,7 @@ struct SubcommandEntry {
 
 SubcommandEntry build_command();
 SubcommandEntry bundle_command();
+SubcommandEntry remote_command();
 SubcommandEntry load_command();
 SubcommandEntry info_command();
 SubcommandEntry report_command();

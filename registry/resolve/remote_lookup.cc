@@ -1,0 +1,214 @@
+#include "registry/resolve/remote_lookup.h"
+
+#include <algorithm>
+
+#include "cache/remote/outage.h"
+#include "registry/home.h"
+#include "registry/resolve/libraries.h"
+#include "registry/resolve/targets.h"
+#include "support/fail.h"
+#include "support/messages.h"
+#include "support/text.h"
+
+namespace opreg {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto pause_after_failure = 5min;
+constexpr auto pause_without_builder = 10s;
+
+// The first entry nearly always serves, so it is fetched alone.
+constexpr std::size_t later_batch = 4;
+
+// The best first.
+std::vector<std::string> shelves_for(const Part& part, const Destination& destination) {
+  std::vector<std::string> shelves;
+  if (part.is_host()) {
+    for (const CpuLevel level : {CpuLevel::v4, CpuLevel::v3, CpuLevel::v2, CpuLevel::v1}) {
+      if (destination.is_named ? level == destination.cpu() : level <= destination.cpu()) {
+        shelves.push_back(to_string(level));
+      }
+    }
+    return shelves;
+  }
+  for (const Arch& arch : wanted_targets(part, destination)) {
+    std::string shelf = shelf_of(to_string(arch));
+    if ((shelves.empty() || is_released(arch)) && std::ranges::count(shelves, shelf) == 0) {
+      shelves.push_back(std::move(shelf));
+    }
+  }
+  return shelves;
+}
+
+}  // namespace
+
+std::string shelf_of(const std::string& target) {
+  if (target.starts_with("compute_")) return "ptx";
+  return target.substr(0, target.find_last_not_of("af") + 1);
+}
+
+RemoteLookup::RemoteLookup(const Store& cache, const Part& part, const Destination& destination,
+                           const Trace& trace, Use use)
+    : cache_(cache),
+      part_(part),
+      destination_(destination),
+      trace_(trace),
+      name_(remote_name()),
+      use_(use) {
+  if (name_.empty() || part.is_prebuilt() || part.op().bundled_files || part.is_for_debugging() ||
+      excluded_by_archs(part, destination)) {
+    use_ = Use::none;
+  }
+}
+
+// By the best shelf, so that what an older GPU settled for does not hold back a newer one.
+std::string RemoteLookup::note_name() const {
+  return fmt::format("fetched {} {}", part_.key().hex(), shelves_for(part_, destination_).front());
+}
+
+std::optional<Code> RemoteLookup::kept() const {
+  if (use_ == Use::none) return std::nullopt;
+  const std::string note = cache_.read_note(note_name()).value_or("");
+  Lookup lookup(part_, destination_, trace_);
+  for (const std::string_view line : split(note, "\n")) {
+    const std::size_t blank = line.find(' ');
+    const Plan made{std::string(line.substr(0, blank)),
+                    {.identity = std::string(line.substr(blank + 1))}};
+    if (lookup.why_not_target(made.target)) continue;
+    if (other_libraries(made.builder.identity, made.target, part_, cache_)) continue;
+    if (auto code = lookup.planned(cache_, made)) {
+      trace_.note("remote", "not asked, as this was fetched before");
+      return code;
+    }
+  }
+  return std::nullopt;
+}
+
+void RemoteLookup::keep(Found& found) const {
+  try {
+    cache_.publish(found.entry);
+  } catch (const Error& error) {
+    found.code.unsaved = error.what();
+    warn_once("cache write", found.code.unsaved + "; ops are fetched anew in each process");
+    return;
+  }
+  const std::string line = fmt::format("{} {}\n", found.code.target, found.code.compiler);
+  const std::string note = cache_.read_note(note_name()).value_or("");
+  if (note.find(line) == std::string::npos) cache_.write_note(note_name(), line + note);
+}
+
+std::optional<Code> RemoteLookup::find(const std::function<bool()>& can_build) {
+  if (use_ == Use::none || !shortfall_.empty()) return std::nullopt;
+  if (auto code = kept()) return code;
+  if (is_paused(can_build)) return std::nullopt;
+  if (use_ == Use::fetch) return fetch_once(can_build);
+  auto found = ask();
+  return found ? std::optional(std::move(found->code)) : std::nullopt;
+}
+
+std::optional<Code> RemoteLookup::fetch_once(const std::function<bool()>& can_build) {
+  // Whoever held the lock has fetched, missed or failed for all who waited.
+  BuildLock lock = cache_.lock(part_.key(), shelves_for(part_, destination_).front(), "remote");
+  if (auto code = kept()) return code;
+  if (is_paused(can_build)) return std::nullopt;
+  const Version driver =
+      part_.is_host() ? Version() : destination_.gpu().driver.value_or(Version());
+  const std::string asker = fmt::format("{} {} {} {}", name_, destination_.spelling(),
+                                        to_string(driver), join(part_.roots()));
+  if (auto miss = lock.failure_of(asker)) {
+    shortfall_ = std::move(*miss);
+    trace_.note("remote", "{}", shortfall_);
+    return std::nullopt;
+  }
+
+  auto found = ask();
+  if (!found) {
+    lock.leave_failure(asker, shortfall_);
+    return std::nullopt;
+  }
+  keep(*found);
+  return std::move(found->code);
+}
+
+bool RemoteLookup::is_paused(const std::function<bool()>& can_build) {
+  const auto outage = last_outage(cache_);
+  if (!outage || outage->age >= pause_after_failure) return false;
+  if (outage->age >= pause_without_builder && !can_build()) return false;
+  fall_short(
+      fmt::format("was not asked, as it failed {} s ago: {}", outage->age.count(), outage->cause));
+  return true;
+}
+
+std::optional<RemoteLookup::Found> RemoteLookup::ask() {
+  try {
+    return search();
+  } catch (const Error& error) {
+    // A bad setting costs no wait, and its repair should count at once.
+    if (error.kind() != ErrorKind::invalid) note_outage(cache_, error.what());
+    warn_once("remote", fmt::format("going on without the remote {}: {}", name_, error.what()));
+    fall_short(fmt::format("cannot be used: {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+std::optional<RemoteLookup::Found> RemoteLookup::search() {
+  Connection remote(home(), patience_of_loads);
+  remote.check_settings();
+  std::vector<Shelved> listed = list_shelves(remote, part_.key(), shelves_for(part_, destination_));
+
+  Lookup lookup(part_, destination_, trace_);
+  std::erase_if(listed, [&](const Shelved& each) {
+    const auto reason = lookup.why_not_target(each.target);
+    if (reason) lookup.reject(each.target, *reason);
+    return reason.has_value();
+  });
+  std::ranges::stable_sort(listed, is_better_target, &Shelved::target);
+
+  for (std::size_t next = 0; next < listed.size();) {
+    const std::size_t end = std::min(listed.size(), next == 0 ? 1 : next + later_batch);
+    std::vector<std::string> names;
+    for (std::size_t i = next; i < end; ++i) names.push_back(listed[i].name);
+    for (const RemoteObject& object : remote.get_signed(names)) {
+      if (auto found = open(object, listed[next++], lookup)) return found;
+    }
+  }
+  const std::vector<std::string> rejections = lookup.rejections();
+  fall_short(rejections.empty() ? "has nothing for this target from these sources"
+                                : "has only " + join(rejections, "; "));
+  return std::nullopt;
+}
+
+std::optional<RemoteLookup::Found> RemoteLookup::open(const RemoteObject& object,
+                                                      const Shelved& shelved,
+                                                      Lookup& lookup) const {
+  // As when a rule on the server expires old objects.
+  if (!object.exists) return std::nullopt;
+  std::optional<std::string> reason;
+  try {
+    Entry entry = entry_in(object, shelved, part_.recipe());
+    Code code = code_from(entry);
+    reason = first_change(entry.label.inputs, part_.roots());
+    if (!reason) reason = other_libraries(code.compiler, code.target, part_, cache_);
+    if (!reason) reason = misfit(code, destination_);
+    if (!reason) {
+      trace_.note("found", "{}, by {}, in the remote {}", describe_target(code.target),
+                  code.compiler, name_);
+      code.outcome = Outcome::fetched;
+      return Found{std::move(entry), std::move(code)};
+    }
+  } catch (const Error& error) {
+    reason = error.what();
+    warn_once("remote entry",
+              fmt::format("ignoring {} in the remote {}: {}", shelved.name, name_, *reason));
+  }
+  lookup.reject(shelved.target, *reason);
+  return std::nullopt;
+}
+
+void RemoteLookup::fall_short(std::string_view reason) {
+  shortfall_ = fmt::format("{} {}", name_, reason);
+  trace_.note("remote", "{}", shortfall_);
+}
+
+}  // namespace opreg
