@@ -4,6 +4,7 @@
 #include <set>
 
 #include "builders/nvrtc/describe.h"
+#include "builders/nvrtc/diagnostics.h"
 #include "builders/nvrtc/file_hook.h"
 #include "builders/nvrtc/linker.h"
 #include "builders/nvrtc/options.h"
@@ -13,22 +14,6 @@
 
 namespace opreg {
 namespace {
-
-// The text between `opening` and the next double quote, on each line of the log that has it.
-std::vector<std::string> quoted_after(std::string_view opening, std::string_view log) {
-  std::vector<std::string> found;
-  for (std::string_view line : split(log, "\n")) {
-    const auto at = line.find(opening);
-    if (at == std::string_view::npos) continue;
-    line.remove_prefix(at + opening.size());
-    found.emplace_back(line.substr(0, line.find('"')));
-  }
-  return found;
-}
-
-std::vector<std::string> missing_headers(std::string_view log) {
-  return quoted_after("open source file \"", log);
-}
 
 struct Wanted {
   std::string name;
@@ -76,6 +61,15 @@ std::string without_timings(std::string log) {
   return log;
 }
 
+// Returns whether any was new.
+bool add_new(std::vector<std::string>& options, const std::vector<std::string>& more) {
+  const std::size_t before = options.size();
+  for (const std::string& option : more) {
+    if (std::ranges::count(options, option) == 0) options.push_back(option);
+  }
+  return options.size() > before;
+}
+
 std::string source_of(const BuildRequest& request, FileLog& files) {
   const std::string& name = request.sources.front();
   auto source =
@@ -99,7 +93,25 @@ NvrtcCompiler::NvrtcCompiler(const std::string& library, const std::string& spar
 
 bool NvrtcCompiler::can_unpack_headers() const { return !unpacked_headers_.empty(); }
 
-std::string NvrtcCompiler::advice_on(const std::string& header, const BuildRequest& request) const {
+// These wait for a failure, so that a source which needs none pays nothing, and one that defines
+// such a name itself meets no rival.
+std::vector<std::string> NvrtcCompiler::remedies_for(std::string_view log) const {
+  std::vector<std::string> options;
+  if (can_unpack_headers() && !missing_headers(log).empty()) {
+    options.push_back("--use-bundled-headers=" + unpacked_headers_);
+  }
+  for (const std::string& header : implied_headers(log)) {
+    options.push_back("--pre-include=" + header);
+  }
+  return options;
+}
+
+std::string NvrtcCompiler::advice_on(std::string_view log, const BuildRequest& request) const {
+  const std::vector<std::string> missing = missing_headers(log);
+  std::string on_limits = advice_on_limits(log);
+  if (missing.empty()) return on_limits + advice_on_macros(log, request.defines);
+
+  const std::string& header = missing.front();
   std::vector<std::string> searched;
   searched.reserve(request.include_dirs.size());
   for (const std::string& folder : request.include_dirs) {
@@ -114,15 +126,8 @@ std::string NvrtcCompiler::advice_on(const std::string& header, const BuildReque
   if (header.starts_with("crt/")) {
     fix = "pip install " + wheel(nvrtc_.major() > 12 ? "crt" : "nvcc");
   }
-  if (is_identifier(header)) {
-    fix = fmt::format(
-        "NVRTC has only the part of the standard library that a GPU can run; keep <{}> inside "
-        "#ifndef __CUDACC_RTC__",
-        header);
-  }
-  return fmt::format(
-      "\n  header  {} is not beside the file that includes it, nor in {}\n  fix     {}", header,
-      join(searched), fix);
+  return fmt::format("\n  header  {} is not beside the file that includes it, nor in {}{}", header,
+                     join(searched), on_limits.empty() ? "\n  fix     " + fix : on_limits);
 }
 
 BuildOutput NvrtcCompiler::build(const BuildRequest& request) const {
@@ -158,18 +163,15 @@ BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
 
   BuildOutput output;
   Nvrtc::Compiled compiled = attempt();
-  if (!compiled.succeeded && !missing_headers(compiled.log).empty() && can_unpack_headers()) {
-    job.options.push_back("--use-bundled-headers=" + unpacked_headers_);
-    compiled = attempt();
-  }
-  while (!compiled.succeeded && drop_unknown_kernels(kernels, compiled.log)) {
-    output.refusals += compiled.log;
-    compiled = attempt();
-  }
-  if (!compiled.succeeded) {
-    const auto missing = missing_headers(compiled.log);
-    fail(ErrorKind::failed, "{}{}", trim(compiled.log),
-         missing.empty() ? "" : advice_on(missing.front(), request));
+  while (!compiled.succeeded) {
+    if (add_new(job.options, remedies_for(compiled.log))) {
+      compiled = attempt();
+    } else if (drop_unknown_kernels(kernels, compiled.log)) {
+      output.refusals += compiled.log;
+      compiled = attempt();
+    } else {
+      fail(ErrorKind::failed, "{}{}", trim(compiled.log), advice_on(compiled.log, request));
+    }
   }
 
   BuiltImage image{std::move(compiled.product)};

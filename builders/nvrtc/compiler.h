@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "builders/builder.h"
@@ -18,7 +19,8 @@ class NvrtcCompiler {
  private:
   BuildOutput compile(const BuildRequest& request) const;
   bool can_unpack_headers() const;
-  std::string advice_on(const std::string& header, const BuildRequest& request) const;
+  std::vector<std::string> remedies_for(std::string_view log) const;  // options to try again with
+  std::string advice_on(std::string_view log, const BuildRequest& request) const;
 
   Nvrtc nvrtc_;
   std::vector<std::string> header_folders_;

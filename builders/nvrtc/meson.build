@@ -4,8 +4,8 @@ toolkits = declare_dependency(
 )
 
 workers += executable('opreg-nvrtc',
-  'compiler.cc', 'describe.cc', 'file_hook.cc', 'library.cc', 'linker.cc', 'main.cc', 'options.cc',
-  'shared_library.cc', 'signature.cc',
+  'compiler.cc', 'describe.cc', 'diagnostics.cc', 'file_hook.cc', 'library.cc', 'linker.cc',
+  'main.cc', 'options.cc', 'shared_library.cc', 'signature.cc',
   dependencies: [builders, toolkits],
   link_args: ['-Wl,--export-dynamic-symbol=fopen', '-Wl,--export-dynamic-symbol=fopen64'],
   install: true,

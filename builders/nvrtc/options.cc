@@ -46,6 +46,8 @@ std::vector<std::string> compile_options(const BuildRequest& request, int major,
   if (!has_option(request, {"default-device", "device-as-default-execution-space"})) {
     options.emplace_back("-default-device");
   }
+  // nvcc has __int128 without being asked.
+  if (!has_option(request, {"device-int128"})) options.emplace_back("--device-int128");
   if (!request.link.empty()) options.emplace_back("--relocatable-device-code=true");
   if (makes_lto_ir(request)) {
     options.emplace_back("--dlink-time-opt");

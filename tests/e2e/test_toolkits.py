@@ -237,7 +237,7 @@ def test_builtins_are_taken_from_beside_the_library_or_named(opreg, write_op, sa
         ("cuda/std/type_traits", "nvidia-cuda-cccl-cu12==12.4.*"),
         ("crt/mma.h", "nvidia-cuda-nvcc-cu12==12.4.*"),
         ("type_traits", "nvidia-cuda-cccl-cu12==12.4.*"),
-        ("iostream", "#ifndef __CUDACC_RTC__"),
+        ("fstream", "#ifndef __CUDACC_RTC__"),
     ],
 )
 def test_a_missing_header_comes_with_the_places_searched_and_the_remedy(
