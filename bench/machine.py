@@ -74,13 +74,15 @@ class Machine:
             raise UnavailableError("it needs NVRTC")
         return usable[0]
 
-    def bare_nvrtc(self, arch: str, cubin: Word, *options: str) -> list[Word]:
-        """The command that compiles the one-file op with that toolkit."""
+    def bare_options(self, arch: str) -> list[str]:
         version = tuple(map(int, self.toolkit["version"].split(".")))
         # Otherwise NVRTC starts the driver, and may answer from the driver's cache.
-        uncached = ["--no-cache"] if version >= (12, 9) else []
+        return [f"-arch={arch}", *(["--no-cache"] if version >= (12, 9) else [])]
+
+    def bare_nvrtc(self, arch: str, cubin: Word, *options: str) -> list[Word]:
+        """The command that compiles the one-file op with that toolkit."""
         files = [self.toolkit["path"], BENCH / "ops/axpy/axpy.cu", cubin]
-        return [self.program("bare-nvrtc"), *files, f"-arch={arch}", *uncached, *options]
+        return [self.program("bare-nvrtc"), *files, *self.bare_options(arch), *options]
 
     def call(self, name: str, benchmark: str, env: Environment, goal: float | None = None) -> Side:
         """A side that is one benchmark in programs/calls.cc."""

@@ -1,5 +1,5 @@
-// What is too quick to time as a process: optimizer steps and launches. bench/rows/ runs these one
-// at a time, and gives their sizes and files as variables.
+// What is too quick to time as a process: optimizer steps, launches and the choice of a variant.
+// bench/rows/ runs these one at a time, and gives their sizes and files as variables.
 #include <benchmark/benchmark.h>
 #include <opreg/opreg.h>
 #include <sys/mman.h>
@@ -9,6 +9,7 @@
 #include <iterator>
 #include <random>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "plain.h"
@@ -145,6 +146,37 @@ void bare_launch(benchmark::State& state) {
   cuda.call("cuLibraryUnload", library);
 }
 
+// Times `choose` on two variants in turn, so that it cannot just repeat its last answer.
+template <class Choose>
+void time_choices(benchmark::State& state, const Choose& choose) {
+  choose(4);
+  choose(8);
+  while (state.KeepRunningBatch(2)) {
+    benchmark::DoNotOptimize(choose(4));
+    benchmark::DoNotOptimize(choose(8));
+  }
+}
+
+void variant_by_with(benchmark::State& state) {
+  const opreg::Op sort = opreg::load_op("block_sort");
+  time_choices(state, [&](int items) { return sort.with({{"items", items}}); });
+}
+
+void variant_by_load(benchmark::State& state) {
+  time_choices(state, [](int items) {
+    return opreg::load_op("block_sort", {{"items", items}}, Device::cuda(0));
+  });
+}
+
+void variant_by_map(benchmark::State& state) {
+  std::unordered_map<std::string, int> loaded;
+  time_choices(state,
+               [&](int items) { return loaded["block_sort items=" + std::to_string(items)]; });
+}
+
+BENCHMARK(variant_by_with)->UseRealTime();
+BENCHMARK(variant_by_load)->UseRealTime();
+BENCHMARK(variant_by_map)->UseRealTime();
 BENCHMARK(cpu_adam)->UseRealTime();
 BENCHMARK(gpu_adam)->UseRealTime();
 BENCHMARK(gpu_copy)->UseRealTime();

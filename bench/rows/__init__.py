@@ -5,14 +5,19 @@ from collections.abc import Callable
 from machine import Machine
 from measure import Row
 
-from . import builds, bundles, inspections, loads, remotes, steps
+from . import builds, bundles, inspections, libraries, loads, remotes, steps, variants
 
 ROWS: dict[str, Callable[[Machine], Row]] = {
     "build-one-file": builds.one_file,
     "build-adam": builds.fused_adam,
+    "build-variants": variants.eight_builds,
     "cached-load": loads.cached_load,
     "bundle-load": bundles.load_from_large_bundle,
     "remote-fetch": remotes.fetch,
+    "library-in-toolkit": libraries.in_toolkit,
+    "library-in-package": libraries.in_package,
+    "library-by-variable": libraries.by_variable,
+    "choose-variant": variants.choice,
     "toolkit-search": loads.toolkit_search,
     "report": loads.report,
     "cpu-adam": steps.cpu_adam,
