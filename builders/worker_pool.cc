@@ -5,6 +5,7 @@
 
 #include "builders/protocol.h"
 #include "support/concurrently.h"
+#include "support/processes.h"
 #include "support/settings.h"
 #include "support/thread_pool.h"
 
@@ -12,7 +13,7 @@ namespace opreg {
 
 std::size_t WorkerPool::size() {
   const std::scoped_lock lock(mutex_);
-  if (size_ == 0) size_ = usable_cores();
+  if (size_ == 0) size_ = default_jobs(usable_cores(), free_memory());
   return size_;
 }
 

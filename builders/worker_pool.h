@@ -16,7 +16,7 @@ namespace opreg {
 // which saves loading its compiler.
 class WorkerPool {
  public:
-  // Zero: one for each core.
+  // Zero: one for each core, as far as memory allows.
   explicit WorkerPool(std::size_t size = 0) : size_(size) {}
 
   std::size_t size();

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "cache/eviction.h"
 #include "cache/index.h"
+#include "cache/inventory.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/messages.h"
@@ -55,7 +57,29 @@ void sort_newest_first(std::vector<Candidate>& candidates) {
                            [&](const Candidate& each) { return written.at(each.path); });
 }
 
+// What to do about the file that is in an entry's place; nothing where it is that entry.
+std::optional<Existing> way_to_publish(const std::string& file) {
+  try {
+    const auto bytes = read_file(file);
+    if (!bytes) return Existing::keep;
+    read_entry_at(file, *bytes);
+    return std::nullopt;
+  } catch (const FileError& error) {
+    return error.may_pass() ? Existing::keep : Existing::replace;
+  } catch (const Error&) {
+    return Existing::replace;
+  }
+}
+
 }  // namespace
+
+Entry read_entry_at(const std::string& path, std::string_view bytes) {
+  Entry entry = read_entry(bytes);
+  if (!path.ends_with(key_of(entry.label.recipe).hex() + '/' + file_name_of(entry.label))) {
+    fail(ErrorKind::failed, "it holds another entry than its name says");
+  }
+  return entry;
+}
 
 bool Candidate::built_by(std::string_view compiler) const {
   return compiler_tag == tag_of(compiler);
@@ -98,7 +122,13 @@ unsigned Store::prepare(const std::string& folder) const {
   struct stat top{};
   if (::stat(folder_.c_str(), &top) != 0) fail_with_errno("open", folder_);
   const bool open_to_all = (top.st_mode & S_IWOTH) != 0;
-  const unsigned mode = top.st_mode & (open_to_all ? 0755U : 02775U);
+  unsigned mode = top.st_mode & (open_to_all ? 0755U : 02775U);
+  if ((mode & (S_IWGRP | S_ISGID)) == S_IWGRP) {
+    // Without this, each member's files would belong to a group of that member's own.
+    mode |= S_ISGID;
+    make_folder(path(""), mode);
+    [[maybe_unused]] const int changed = ::lchown((folder_ + "/v1").c_str(), -1, top.st_gid);
+  }
   make_folder(folder, mode);
   return mode & 0664U;
 }
@@ -126,12 +156,9 @@ std::optional<Entry> Store::read(const Candidate& candidate) const {
   try {
     bytes = read_file(candidate.path);
     if (!bytes) return std::nullopt;
-    Entry entry = read_entry(*bytes);
-    const Label& label = entry.label;
-    if (key_of(label.recipe) == candidate.key && file_name_of(label) == name_of(candidate.path)) {
-      return entry;
-    }
-    discard(candidate, "it holds another entry than its name says");
+    Entry entry = read_entry_at(candidate.path, *bytes);
+    if (writable_) mark_used(candidate.path);
+    return entry;
   } catch (const Error& error) {
     // A file that could not be read may be sound.
     if (bytes) {
@@ -148,41 +175,71 @@ void Store::discard(const Candidate& candidate, std::string_view damage) const {
   if (writable_) ::unlink(candidate.path.c_str());
 }
 
-void Store::publish(const Entry& entry) const {
-  const std::string folder = folder_of(key_of(entry.label.recipe));
-  const std::string file = path_in(folder, file_name_of(entry.label));
-  const std::string bytes = write_entry(entry);
-  publish_file(file, bytes, prepare(folder));
-  drop_superseded(entry.label);
-  add_to_index(*this, file, entry.label);
-}
-
-void Store::drop_superseded(const Label& label) const {
-  std::size_t seen = 0;
-  for (const Candidate& each : candidates(key_of(label.recipe))) {
-    if (each.target == label.target && each.built_by(label.compiler) && ++seen > kept_per_target) {
-      ::unlink(each.path.c_str());
+void Store::write(const std::string& file, std::string_view bytes, Existing existing) const {
+  // A collection may take away the folder while it is empty, or the draft.
+  for (int tries_left = 8;; --tries_left) {
+    try {
+      return publish_file(file, bytes, prepare(parent_of(file)), existing);
+    } catch (const FileError& error) {
+      if (error.code() != ENOENT || tries_left == 0) throw;
     }
   }
 }
 
-BuildLock Store::lock(const Digest& key, const std::string& target,
-                      std::string_view compiler) const {
-  const std::string folder = folder_of(key);
+void Store::publish(const Entry& entry, BuildLock* lock) const {
+  const std::string file =
+      path_in(folder_of(key_of(entry.label.recipe)), file_name_of(entry.label));
+  const auto existing = folder_.empty() ? Existing::keep : way_to_publish(file);
+  if (!existing) return;
+  const std::string bytes = write_entry(entry);
+  write(file, bytes, *existing);
+  if (lock != nullptr) lock->release();
+  add_to_index(*this, file, entry.label);
+  drop_superseded(entry.label);
+  make_room(*this, file, std::ssize(bytes));
+}
+
+void Store::drop_superseded(const Label& label) const {
+  std::size_t seen = 0;
+  std::vector<std::string> dropped;
+  for (const Candidate& each : candidates(key_of(label.recipe))) {
+    if (each.target == label.target && each.built_by(label.compiler) && ++seen > kept_per_target) {
+      ::unlink(each.path.c_str());
+      dropped.push_back(each.path);
+    }
+  }
+  remove_from_index(*this, dropped);
+}
+
+BuildLock Store::lock(std::string_view work, const BuildLock::IsDone& is_done) const {
   unsigned mode = 0;
   try {
-    mode = prepare(folder);
+    mode = prepare(path("locks"));
+    // NVRTC would make it as its user's umask says, which can shut out the rest of a group.
+    prepare(path("headers"));
   } catch (const Error&) {
     return {};
   }
-  return {path_in(folder, fmt::format("{}+{}.lock", target, tag_of(compiler))), mode};
+  return {path(fmt::format("locks/{}.lock", Digest::of(work).hex())), mode, is_done};
+}
+
+BuildLock Store::lock(const Digest& key, const std::string& target, std::string_view compiler,
+                      const BuildLock::IsDone& is_done) const {
+  return lock(fmt::format("build {} {} {}", key.hex(), target, compiler), is_done);
+}
+
+void Store::provide(const std::string& file, std::string_view bytes) const {
+  if (!folder_.empty() && read_file(file) == bytes) return mark_used(file);
+  write(file, bytes, Existing::replace);
 }
 
 std::optional<std::string> Store::read_note(std::string_view name) const {
   if (folder_.empty()) return std::nullopt;
   try {
-    const auto bytes = read_file(path("notes/" + Digest::of(name).hex()));
+    const std::string file = path("notes/" + Digest::of(name).hex());
+    const auto bytes = read_file(file);
     if (!bytes) return std::nullopt;
+    if (writable_) mark_used(file);
     const std::size_t checksum_size = 2 * sizeof(Digest);
     std::string note = bytes->substr(std::min(checksum_size, bytes->size()));
     if (bytes->starts_with(Digest::of(note).hex())) return note;
@@ -193,9 +250,8 @@ std::optional<std::string> Store::read_note(std::string_view name) const {
 
 void Store::write_note(std::string_view name, std::string_view bytes) const {
   try {
-    const unsigned mode = prepare(path("notes"));
-    publish_file(path("notes/" + Digest::of(name).hex()), Digest::of(bytes).hex().append(bytes),
-                 mode);
+    write(path("notes/" + Digest::of(name).hex()), Digest::of(bytes).hex().append(bytes),
+          Existing::replace);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the fact is found out again
   }
 }

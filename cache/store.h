@@ -20,13 +20,19 @@ struct Candidate {
   bool built_by(std::string_view compiler) const;
 };
 
+// Throws unless the bytes are a whole entry, and the one that belongs at `path`.
+Entry read_entry_at(const std::string& path, std::string_view bytes);
+
 // A folder of immutable entries. It only ever saves work: where it is missing, full or read-only,
 // reads miss, and only `publish` throws.
 //
 //   v1/entries/KE/KEY/TARGET+COMPILER+INPUTS.entry   digests in hex; KE is how KEY starts
-//   v1/entries/KE/KEY/TARGET+COMPILER.lock           while a build runs
+//   v1/locks/DIGEST.lock                             while a build runs
 //   v1/notes/DIGEST                                  small facts that are slow to find out
+//   v1/headers/, v1/sources/, v1/loaded/             for programs that take only files
 //   v1/index.sqlite                                  index.h
+//
+// inventory.cc must know every name that is written here.
 class Store {
  public:
   // The user's cache: OPREG_CACHE_DIR, else a private folder under XDG_CACHE_HOME or HOME.
@@ -47,8 +53,14 @@ class Store {
   std::optional<Entry> read(const Candidate& candidate) const;
   void discard(const Candidate& candidate, std::string_view damage) const;
 
-  void publish(const Entry& entry) const;
-  BuildLock lock(const Digest& key, const std::string& target, std::string_view compiler) const;
+  // Leaves a sound entry of the same name as it is. `lock` is let go before the housekeeping.
+  void publish(const Entry& entry, BuildLock* lock = nullptr) const;
+  BuildLock lock(std::string_view work, const BuildLock::IsDone& is_done) const;
+  BuildLock lock(const Digest& key, const std::string& target, std::string_view compiler,
+                 const BuildLock::IsDone& is_done = {}) const;
+
+  // Sees to it that this file in the store holds these bytes.
+  void provide(const std::string& file, std::string_view bytes) const;
 
   std::optional<std::string> read_note(std::string_view name) const;
   void write_note(std::string_view name, std::string_view bytes) const;
@@ -58,6 +70,7 @@ class Store {
 
  private:
   std::string folder_of(const Digest& key) const;
+  void write(const std::string& file, std::string_view bytes, Existing existing) const;
   void drop_superseded(const Label& label) const;
 
   std::string folder_;

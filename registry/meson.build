@@ -14,7 +14,7 @@ workers += executable('opreg-probe', 'cuda/probe_main.cc',
 toml = dependency('tomlplusplus', include_type: 'system').partial_dependency(includes: true, compile_args: true)
 
 libopreg = shared_library('opreg',
-  'artifacts.cc', 'build.cc', 'build_targets.cc', 'compile_commands.cc', 'home.cc',
+  'artifacts.cc', 'build.cc', 'build_targets.cc', 'cache.cc', 'compile_commands.cc', 'home.cc',
   'host_prelude.cc', 'machine.cc', 'report.cc',
   'bundle/bundled_code.cc', 'bundle/bundled_op.cc', 'bundle/create.cc', 'bundle/examine.cc',
   'record.cc',

@@ -4,14 +4,18 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <random>
+#include <thread>
 
 #include "support/fail.h"
 
@@ -33,7 +37,83 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+template <class Attempt>
+auto patiently(const Attempt& attempt) {
+  for (std::chrono::milliseconds pause(1);; pause *= 2) {
+    try {
+      return attempt();
+    } catch (const FileError& error) {
+      if (!error.may_pass() || pause.count() > 32) throw;
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+std::optional<std::string> read_once(const std::string& path, std::int64_t limit) {
+  // O_NONBLOCK: opening a FIFO must not wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) throw FileError("read", path, errno);
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  if (status.st_size > limit) {
+    fail(ErrorKind::invalid, "{} has {} bytes; the limit is {}", path, status.st_size, limit);
+  }
+
+  std::string bytes(status.st_size, '\0');
+  std::size_t filled = 0;
+  while (filled < bytes.size()) {
+    const ssize_t got =
+        TEMP_FAILURE_RETRY(::read(file.get(), &bytes[filled], bytes.size() - filled));
+    if (got < 0) throw FileError("read", path, errno);
+    if (got == 0) bytes.resize(filled);
+    filled += got;
+  }
+  return bytes;
+}
+
+bool move_into_place(const std::string& draft, const std::string& path, Existing existing) {
+  if (existing == Existing::keep) {
+    if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0) {
+      return true;
+    }
+    // NFS has only the plain call.
+    if (errno != EINVAL && errno != ENOSYS) return false;
+    if (is_file(path)) {
+      errno = EEXIST;
+      return false;
+    }
+  }
+  return ::rename(draft.c_str(), path.c_str()) == 0;
+}
+
+void publish_once(const std::string& path, std::string_view bytes, unsigned mode,
+                  Existing existing) {
+  // Random, because process numbers repeat among the nodes that share a disk.
+  std::random_device random;
+  const std::string draft = fmt::format("{}.{:08x}{:08x}.tmp", path, random(), random());
+  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) throw FileError("write", path, errno);
+  ::flock(file.get(), LOCK_EX | LOCK_NB);
+  ::fchmod(file.get(), mode);
+  // A network file system may report a full disk only at close.
+  if (write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
+      move_into_place(draft, path, existing)) {
+    return;
+  }
+  const int cause = errno;
+  ::unlink(draft.c_str());
+  if (cause != EEXIST || existing != Existing::keep) throw FileError("write", path, cause);
+}
+
 }  // namespace
+
+FileError::FileError(std::string_view action, std::string_view path, int code)
+    : Error(ErrorKind::failed,
+            fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code))),
+      code_(code) {}
+
+bool FileError::may_pass() const noexcept { return code_ == ESTALE || code_ == EBUSY; }
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
@@ -99,44 +179,12 @@ std::vector<std::string> paths_matching(std::string_view folder, std::string_vie
 }
 
 std::optional<std::string> read_file(const std::string& path, std::int64_t limit) {
-  // O_NONBLOCK: opening a FIFO must not wait for a writer.
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
-  struct stat status{};
-  if (!file || ::fstat(file.get(), &status) != 0) fail_with_errno("read", path);
-  if (!S_ISREG(status.st_mode)) return std::nullopt;
-  if (status.st_size > limit) {
-    fail(ErrorKind::invalid, "{} has {} bytes; the limit is {}", path, status.st_size, limit);
-  }
-
-  std::string bytes(status.st_size, '\0');
-  std::size_t filled = 0;
-  while (filled < bytes.size()) {
-    const ssize_t got =
-        TEMP_FAILURE_RETRY(::read(file.get(), &bytes[filled], bytes.size() - filled));
-    if (got < 0) fail_with_errno("read", path);
-    if (got == 0) bytes.resize(filled);
-    filled += got;
-  }
-  return bytes;
+  return patiently([&] { return read_once(path, limit); });
 }
 
-void publish_file(const std::string& path, std::string_view bytes, unsigned mode) {
-  // Random, because process numbers repeat among the nodes that share a disk.
-  std::random_device random;
-  const std::string draft = fmt::format("{}.{:08x}{:08x}.tmp", path, random(), random());
-  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file) fail_with_errno("write", path);
-  ::fchmod(file.get(), mode);
-  // A network file system may report a full disk only at close.
-  if (write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
-      ::rename(draft.c_str(), path.c_str()) == 0) {
-    return;
-  }
-  const int cause = errno;
-  ::unlink(draft.c_str());
-  errno = cause;
-  fail_with_errno("write", path);
+void publish_file(const std::string& path, std::string_view bytes, unsigned mode,
+                  Existing existing) {
+  patiently([&] { publish_once(path, bytes, mode, existing); });
 }
 
 Descriptor memory_file(const std::string& label, std::string_view bytes) {
@@ -158,7 +206,7 @@ void make_folder(const std::string& path, unsigned mode) {
     make_folder(parent_of(path), mode);
     if (made()) return;
   }
-  fail_with_errno("create", path);
+  throw FileError("create", path, errno);
 }
 
 std::string folder_of_code(const void* address) {

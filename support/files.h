@@ -1,5 +1,7 @@
 #pragma once
 
+#include <opreg/error.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +12,20 @@
 // Paths are plain strings: std::filesystem::path parses and allocates for each component, which
 // shows in a cached load.
 namespace opreg {
+
+class FileError : public Error {
+ public:
+  // For a system call that has just failed.
+  FileError(std::string_view action, std::string_view path, int code);
+
+  int code() const noexcept { return code_; }
+  // What a network file system says while another node replaces or holds a file. Reading and
+  // publishing try again for a moment before they throw such an error.
+  bool may_pass() const noexcept;
+
+ private:
+  int code_;
+};
 
 class Descriptor {
  public:
@@ -58,8 +74,12 @@ inline constexpr std::int64_t max_file_size = std::int64_t{2} << 30;
 // Nothing where there is no regular file; throws where there is one that cannot be read.
 std::optional<std::string> read_file(const std::string& path, std::int64_t limit = max_file_size);
 
-// Readers see the whole file or none of it. A failure leaves nothing behind.
-void publish_file(const std::string& path, std::string_view bytes, unsigned mode = 0644);
+enum class Existing : std::uint8_t { replace, keep };
+
+// Readers see the whole file or none of it. A failure leaves nothing behind, and a kill leaves a
+// draft, PATH.<16 hex digits>.tmp, which is under an flock for as long as it is being written.
+void publish_file(const std::string& path, std::string_view bytes, unsigned mode = 0644,
+                  Existing existing = Existing::replace);
 
 // A file with no name on any disk, positioned at its start.
 Descriptor memory_file(const std::string& label, std::string_view bytes = {});

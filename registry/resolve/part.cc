@@ -62,8 +62,7 @@ std::string debug_option() {
 std::string folder_holding(const std::string& name, const std::string& text) {
   const Store cache = Store::cache();
   const std::string folder = cache.path("sources/" + Digest::of(text).hex());
-  const std::string file = path_in(folder, name);
-  if (read_file(file) != text) publish_file(file, text, cache.prepare(folder));
+  cache.provide(path_in(folder, name), text);
   return folder;
 }
 

@@ -1,5 +1,6 @@
 #include "registry/resolve/resolver.h"
 
+#include "cache/size_limit.h"
 #include "registry/home.h"
 #include "registry/resolve/changes.h"
 #include "registry/resolve/libraries.h"
@@ -163,9 +164,14 @@ Resolver::Decision Resolver::decide_load(const Part& part, const Destination& de
 
 Code Resolver::compile(const Part& part, const Destination& destination, const Plan& plan,
                        const Trace& trace) {
-  BuildLock lock = cache_.lock(part.key(), plan.target, plan.builder.identity);
-  // Whoever held the lock has usually done the work.
-  if (auto code = Lookup(part, destination, trace).planned(cache_, plan)) return std::move(*code);
+  size_limit();  // a bad setting is refused before the work, not after it
+  std::optional<Code> built;
+  const auto is_built = [&] {
+    built = Lookup(part, destination, trace).planned(cache_, plan);
+    return built.has_value();
+  };
+  BuildLock lock = cache_.lock(part.key(), plan.target, plan.builder.identity, is_built);
+  if (built || is_built()) return std::move(*built);
   if (auto failure = lock.failure_of(part.op().folder)) throw Error(ErrorKind::failed, *failure);
 
   trace.note("build", "compiling {}", describe_target(plan.target));
@@ -193,7 +199,7 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
   }
 
   try {
-    cache_.publish({std::move(label), blobs_of(code)});
+    cache_.publish({std::move(label), blobs_of(code)}, &lock);
   } catch (const Error& error) {
     code.unsaved = error.what();
   }

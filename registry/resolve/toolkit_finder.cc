@@ -1,6 +1,7 @@
 #include "registry/resolve/toolkit_finder.h"
 
 #include <opreg/machine.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -44,7 +45,9 @@ std::optional<ToolkitList> ToolkitFinder::read_note(const std::string& name) con
 std::optional<ToolkitList> ToolkitFinder::remembered() const { return read_note(search_note()); }
 
 Command ToolkitFinder::worker_for(const std::string& library) const {
-  return nvrtc_worker(home(), library, cache_.folder().empty() ? "" : cache_.path("headers"));
+  // NVRTC unpacks its headers under its user's umask, so those who share a cache each have a copy.
+  const std::string headers = cache_.path("headers/" + std::to_string(::geteuid()));
+  return nvrtc_worker(home(), library, cache_.folder().empty() ? "" : headers);
 }
 
 Builder ToolkitFinder::builder_for(const Toolkit& toolkit, bool with_linker) const {
@@ -54,7 +57,13 @@ Builder ToolkitFinder::builder_for(const Toolkit& toolkit, bool with_linker) con
 
 Toolkit ToolkitFinder::describe(const std::string& library) {
   const std::string note = "toolkit " + library;
-  if (const auto known = read_note(note)) return known->toolkits.front();
+  std::optional<ToolkitList> known;
+  const auto is_known = [&] {
+    known = read_note(note);
+    return known.has_value();
+  };
+  const BuildLock lock = is_known() ? BuildLock() : cache_.lock(note, is_known);
+  if (known || is_known()) return known->toolkits.front();
   try {
     const std::string reply = workers_.ask(worker_for(library), "");
     Toolkit toolkit = read_toolkits(reply).toolkits.front();

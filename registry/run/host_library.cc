@@ -47,9 +47,15 @@ void* open_from_memory(const std::string& op, std::string_view bytes) {
 void* open_from_cache(std::string_view bytes) {
   const Store cache = Store::cache();
   const std::string path = cache.path("loaded/" + Digest::of(bytes).hex() + ".so");
-  const unsigned mode = cache.prepare(parent_of(path));
-  if (read_file(path) != bytes) publish_file(path, bytes, mode);
-  return open_path(path);
+  // A collection may take the file between the two steps.
+  for (int tries_left = 3;; --tries_left) {
+    cache.provide(path, bytes);
+    try {
+      return open_path(path);
+    } catch (const Error&) {
+      if (tries_left == 0) throw;
+    }
+  }
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ std::vector<Option> BuildChoice::options(const char* arch_help, bool needs_arch)
       {"--set", "NAME=VALUES", "Variants to build, as in tile=32,64 or dtype=all", &settings_},
       {"--all-variants", "", "Build each value of the parameters that --set leaves out",
        &all_variants_},
-      {"-j,--jobs", "N", "Compilers to run at a time (default: one for each core)", &jobs_},
+      {"-j,--jobs", "N", "Compilers to run at a time (default: by cores and free memory)", &jobs_},
   };
 }
 

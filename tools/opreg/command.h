@@ -52,6 +52,7 @@ SubcommandEntry info_command();
 SubcommandEntry report_command();
 SubcommandEntry explain_command();
 SubcommandEntry inspect_command();
+SubcommandEntry cache_command();
 SubcommandEntry doctor_command();
 SubcommandEntry dump_command();
 SubcommandEntry compile_commands_command();

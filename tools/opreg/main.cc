@@ -71,7 +71,7 @@ Output parse_and_run(std::span<char*> words) {
       build_command(),  load_command(),    info_command(),
       report_command(), explain_command(), inspect_command(),
       doctor_command(), dump_command(),    compile_commands_command(),
-      bundle_command(), remote_command(),
+      bundle_command(), remote_command(),  cache_command(),
   };
   CLI::App app("Builds GPU and CPU ops for the device at hand, and refuses code that does not fit.",
                "opreg");

@@ -1,5 +1,5 @@
 command_sources = files(
-  'build.cc', 'compile_commands.cc', 'doctor.cc', 'dump.cc',
+  'build.cc', 'cache.cc', 'compile_commands.cc', 'doctor.cc', 'dump.cc',
   'explain.cc', 'info.cc', 'load.cc', 'machine_output.cc', 'main.cc', 'progress.cc',
   'report.cc', 'terminal.cc',
 )
