@@ -2,6 +2,7 @@
 programs = {
   'bare-nvrtc': ['bare_nvrtc.cc', dependency('dl')],
   'load-floor': ['load_floor.cc', [dependency('libxxhash').partial_dependency(includes: true), dependency('dl')]],
+  'fill-cache': ['fill_cache.cc', cache],
   'load-once': ['load_once.cc', [opreg, dependency('dl')]],
   'calls': ['calls.cc', [opreg, dependency('dl'), dependency('benchmark')]],
 }

@@ -115,6 +115,10 @@ std::string Store::folder_of(const Digest& key) const {
   return path(fmt::format("entries/{:.2}/{}", hex, hex));
 }
 
+std::string Store::path_of(const Label& label) const {
+  return path_in(folder_of(key_of(label.recipe)), file_name_of(label));
+}
+
 unsigned Store::prepare(const std::string& folder) const {
   if (folder_.empty()) fail(ErrorKind::failed, "{}", problem_);
   // What is inside takes the mode of the top folder, so that its owner decides who shares it.
@@ -187,8 +191,7 @@ void Store::write(const std::string& file, std::string_view bytes, Existing exis
 }
 
 void Store::publish(const Entry& entry, BuildLock* lock) const {
-  const std::string file =
-      path_in(folder_of(key_of(entry.label.recipe)), file_name_of(entry.label));
+  const std::string file = path_of(entry.label);
   const auto existing = folder_.empty() ? Existing::keep : way_to_publish(file);
   if (!existing) return;
   const std::string bytes = write_entry(entry);

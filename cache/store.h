@@ -44,6 +44,7 @@ class Store {
   const std::string& problem() const { return problem_; }
   bool is_cache() const { return writable_; }
   std::string path(std::string_view name) const;
+  std::string path_of(const Label& label) const;
 
   // The newest first.
   std::vector<Candidate> candidates(const Digest& key) const;

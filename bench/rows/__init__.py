@@ -5,7 +5,7 @@ from collections.abc import Callable
 from machine import Machine
 from measure import Row
 
-from . import builds, bundles, inspections, libraries, loads, remotes, steps, variants
+from . import builds, bundles, caches, inspections, libraries, loads, remotes, steps, variants
 
 ROWS: dict[str, Callable[[Machine], Row]] = {
     "build-one-file": builds.one_file,
@@ -19,6 +19,10 @@ ROWS: dict[str, Callable[[Machine], Row]] = {
     "library-by-variable": libraries.by_variable,
     "choose-variant": variants.choice,
     "toolkit-search": loads.toolkit_search,
+    "cache-ranks": caches.cold_ranks,
+    "cache-load": caches.load_from_large,
+    "cache-list": caches.listing,
+    "cache-gc": caches.collection,
     "report": loads.report,
     "cpu-adam": steps.cpu_adam,
     "inspect-cublas": inspections.cublas,

@@ -20,8 +20,11 @@ void log_event(const char* event) {
   ::close(file);
 }
 
+// It sleeps as a hung compiler does, or keeps a core busy as a slow one does.
 void wait_while(const char* file) {
-  while (::access(file, F_OK) == 0) ::usleep(2000);
+  while (::access(file, F_OK) == 0) {
+    if (::access(WRAPPER_FOLDER "/busy", F_OK) != 0) ::usleep(10'000);
+  }
 }
 
 template <class... Arguments>
@@ -42,6 +45,7 @@ extern "C" int nvrtcCompileProgram(void* program, int count, const char** option
 }
 
 extern "C" int nvrtcVersion(int* major, int* minor) {
+  log_event("load");
   *major = WRAPPER_MAJOR;
   *minor = WRAPPER_MINOR;
   return 0;

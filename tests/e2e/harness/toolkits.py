@@ -1,6 +1,7 @@
 """Toolkits for a test, made from the installed wheels."""
 
 import contextlib
+import itertools
 import os
 import shlex
 import shutil
@@ -70,14 +71,24 @@ class WrappedNvrtc:
         )
 
     def workers(self, event="start"):
-        """The process of each compile that has come to its "start", or its "end"."""
+        """The process of each compile that has come to its "start", or its "end".
+
+        "load" gives those that have opened the library, to compile or only to describe it.
+        """
         log = self.folder / "log"
         lines = log.read_text().splitlines() if log.exists() else []
         return [int(line.split()[1]) for line in lines if line.startswith(event)]
 
+    def most_at_once(self):
+        """The most compiles that have been between their start and their end together."""
+        events = (self.folder / "log").read_text().split()[::2]
+        return max(itertools.accumulate({"start": 1, "end": -1}.get(each, 0) for each in events))
+
     @contextlib.contextmanager
-    def held(self, event="start"):
+    def held(self, event="start", busy=False):
         """Compiles wait at their "start", or their "end", until the block is left."""
+        if busy:
+            (self.folder / "busy").touch()
         gate = self.folder / f"hold-{event}"
         gate.touch()
         try:

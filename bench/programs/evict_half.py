@@ -1,0 +1,14 @@
+"""evict_half.py OPREG FILL_CACHE COUNT: fills the cache, and prints the seconds to halve it."""
+
+import json
+import subprocess
+import sys
+import time
+
+opreg, fill_cache, count = sys.argv[1:]
+subprocess.run([fill_cache, count], check=True)
+subprocess.run([opreg, "cache", "list"], check=True, stdout=subprocess.DEVNULL)
+size = json.loads(subprocess.check_output([opreg, "cache", "stats", "--json"]))["size"]
+start = time.perf_counter()
+subprocess.run([opreg, "cache", "gc", f"--max-size={size // 2}"], check=True)
+print(time.perf_counter() - start)
