@@ -46,6 +46,10 @@ RemoteReply Connection::ask(RemoteRequest request) {
   return decode<RemoteReply>(reply);
 }
 
+RemoteReply Connection::ask_offline(const RemoteRequest& request) {
+  return decode<RemoteReply>(worker_.ask(encode(request), std::chrono::minutes(1)));
+}
+
 std::vector<RemoteObject> Connection::get(std::vector<std::string> names) {
   return ask({Action::get, std::move(names)}).objects;
 }
@@ -66,10 +70,12 @@ void Connection::put_signed(const std::string& name, std::string bytes) {
   ask({Action::put_signed, {name}, std::move(bytes)});
 }
 
+void Connection::check_settings() { ask_offline({Action::get_signed}); }
+
 std::string Connection::make_key(const std::string& path) {
-  return ask({Action::make_key, {path}}).public_key;
+  return ask_offline({Action::make_key, {path}}).public_key;
 }
 
-std::string Connection::public_key() { return ask({Action::public_key}).public_key; }
+std::string Connection::public_key() { return ask_offline({Action::public_key}).public_key; }
 
 }  // namespace opreg

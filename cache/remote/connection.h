@@ -37,13 +37,15 @@ class Connection {
   void put(const std::string& name, std::string bytes);
   void put_signed(const std::string& name, std::string bytes);
 
-  // These touch no network. The last two give the public key.
-  void check_settings() { get_signed({}); }
+  // These touch no network and use none of the allowance, so the first call should be one of them:
+  // a worker that starts slowly is not a slow remote. The last two give the public key.
+  void check_settings();
   std::string make_key(const std::string& path);
   std::string public_key();
 
  private:
   RemoteReply ask(RemoteRequest request);
+  RemoteReply ask_offline(const RemoteRequest& request);
 
   std::chrono::milliseconds allowance_;
   Worker worker_;

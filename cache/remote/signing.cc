@@ -10,6 +10,7 @@
 
 #include "support/fail.h"
 #include "support/files.h"
+#include "support/settings.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -88,7 +89,7 @@ SigningKey SigningKey::from_environment() {
          "a push needs a signing key, and OPREG_REMOTE_KEY is not set\n"
          "  fix     opreg remote keygen FILE, then set OPREG_REMOTE_KEY=FILE");
   }
-  if (!text.starts_with(secret_prefix)) text = read_key_file(text);
+  if (!text.starts_with(secret_prefix)) text = read_key_file(typed_path(text));
   if (const auto seed = parse(secret_prefix, trim(without_bom(text)))) return SigningKey(*seed);
   fail(ErrorKind::invalid,
        "OPREG_REMOTE_KEY gives no whole key as `opreg remote keygen` writes it");

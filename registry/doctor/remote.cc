@@ -11,6 +11,7 @@ using Level = Finding::Level;
 
 Finding try_remote(const std::string& name) {
   Connection remote(home(), patience_of_loads);
+  remote.check_settings();
   const RemoteObject mark = remote.get_signed({last_push_name}).front();
   forget_outage(Store::cache());
   if (!mark.exists) {

@@ -145,8 +145,14 @@ std::optional<RemoteLookup::Found> RemoteLookup::ask() {
     return search();
   } catch (const Error& error) {
     // A bad setting costs no wait, and its repair should count at once.
-    if (error.kind() != ErrorKind::invalid) note_outage(cache_, error.what());
-    warn_once("remote", fmt::format("going on without the remote {}: {}", name_, error.what()));
+    const bool is_outage = error.kind() != ErrorKind::invalid;
+    if (is_outage) note_outage(cache_, error.what());
+    warn_once(
+        "remote",
+        fmt::format("going on without the remote {}: {}{}", name_, error.what(),
+                    is_outage
+                        ? "\n  loads leave it alone for a while, or until opreg doctor reaches it"
+                        : ""));
     fall_short(fmt::format("cannot be used: {}", error.what()));
     return std::nullopt;
   }

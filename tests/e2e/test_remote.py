@@ -129,7 +129,7 @@ def test_the_cache_and_bundles_come_before_the_remote(cluster, opreg, sandbox, m
 
 def test_a_miss_is_one_round_of_requests_and_pushes_nothing(cluster, mock_remote, driver):
     def answer_together(request):
-        deadline = time.monotonic() + 2
+        deadline = time.monotonic() + 10
         while len(mock_remote.requests) < 4 and time.monotonic() < deadline:
             time.sleep(0.01)
         request.reply(404 if len(mock_remote.requests) == 4 else 500)
@@ -198,6 +198,8 @@ def test_a_key_is_private_and_never_overwritten(cluster, opreg, sandbox):
     assert cluster.push(OPREG_REMOTE_KEY=before).json["signer"] == cluster.trust
     cluster.key.write_bytes(b"\xef\xbb\xbf" + before.strip().encode() + b"\r\n")
     assert cluster.push().json["signer"] == cluster.trust
+    cluster.key = cluster.key.rename(sandbox.home / "key")
+    assert cluster.push(OPREG_REMOTE_KEY="~/key").json["signer"] == cluster.trust
     cluster.key.chmod(0o640)
     assert "chmod 600" in cluster.push(status=2).stderr
 

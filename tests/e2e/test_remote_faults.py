@@ -124,7 +124,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_remote_costs_one_wait_and_one_warning(cluster, opreg, mock_remote, write_op, fault):
     mock_remote.answer, words = FAULTS[fault]
-    first = cluster.load(OPREG_REMOTE_TIMEOUT=1, timeout=30)
+    first = cluster.load(OPREG_REMOTE_TIMEOUT=1 if "slower" in words else 60, timeout=30)
     assert (first.json["outcome"], first.stderr.count("warning")) == ("compiled", 1)
     assert_mentions(first.stderr, mock_remote.url, words)
 
@@ -137,8 +137,8 @@ def test_a_bad_remote_costs_one_wait_and_one_warning(cluster, opreg, mock_remote
 
 def test_many_ranks_share_one_wait(cluster, opreg, mock_remote):
     mock_remote.answer = stall
-    ranks = [opreg.start("load", "axpy", "--json", OPREG_REMOTE_TIMEOUT=1) for _ in range(8)]
-    outputs = [rank.communicate() for rank in ranks]
+    ranks = [opreg.start("load", "axpy", "--json", OPREG_REMOTE_TIMEOUT=None) for _ in range(8)]
+    outputs = [rank.communicate(timeout=30) for rank in ranks]
     assert sorted(json.loads(out)["outcome"] for out, _ in outputs) == ["cached"] * 7 + ["compiled"]
     assert sum(errors.count("warning") for _, errors in outputs) == 1
     assert len(mock_remote.requests) == 2

@@ -74,7 +74,6 @@ def test_s3_with_and_without_keys(seaweedfs, cluster, sandbox, write_op, mock_re
         OPREG_REMOTE="s3://private/a team/c++/é/",
         AWS_ENDPOINT_URL_S3=seaweedfs.endpoint,
         AWS_REGION="eu-west-1",
-        OPREG_REMOTE_TIMEOUT=60,
     )
     miss = cluster.load(**reader)
     assert (miss.json["outcome"], miss.stderr) == ("compiled", "")

@@ -11,7 +11,8 @@ class Cluster:
         self.sandbox = sandbox
         self.numbers = itertools.count()
         self.key, self.trust = self.make_key()
-        sandbox.env["OPREG_REMOTE_TRUST"] = self.trust
+        # On a busy machine, a sound remote must not pass for a slow one.
+        sandbox.env.update(OPREG_REMOTE_TRUST=self.trust, OPREG_REMOTE_TIMEOUT=60)
 
     def make_key(self):
         file = self.sandbox.folder / f"key{next(self.numbers)}"

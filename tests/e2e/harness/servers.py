@@ -54,6 +54,7 @@ def running(command, folder, is_ready):
 
 NGINX_CONFIGURATION = """
 daemon off;
+{user}
 master_process off;
 pid {folder}/nginx.pid;
 error_log stderr;
@@ -104,6 +105,8 @@ class Nginx:
         (self.folder / "users").write_text(f"{self.user}:{{PLAIN}}{self.password}\n")
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         text = NGINX_CONFIGURATION.format(
+            # Its default names a group that not every system has.
+            user="user root root;" if os.geteuid() == 0 else "",
             folder=self.folder,
             http=self.http,
             https=self.https,
