@@ -85,17 +85,17 @@ std::optional<Code> RemoteLookup::kept() const {
   return std::nullopt;
 }
 
-void RemoteLookup::keep(Found& found) const {
-  try {
-    cache_.publish(found.entry);
-  } catch (const Error& error) {
-    found.code.unsaved = error.what();
-    warn_once("cache write", found.code.unsaved + "; ops are fetched anew in each process");
-    return;
-  }
+void RemoteLookup::keep(Found& found, BuildLock& lock) const {
+  // The note comes first, because publishing lets the waiters go.
   const std::string line = fmt::format("{} {}\n", found.code.target, found.code.compiler);
   const std::string note = cache_.read_note(note_name()).value_or("");
   if (note.find(line) == std::string::npos) cache_.write_note(note_name(), line + note);
+  try {
+    cache_.publish(found.entry, &lock);
+  } catch (const Error& error) {
+    found.code.unsaved = error.what();
+    warn_once("cache write", found.code.unsaved + "; ops are fetched anew in each process");
+  }
 }
 
 std::optional<Code> RemoteLookup::find(const std::function<bool()>& can_build) {
@@ -109,9 +109,13 @@ std::optional<Code> RemoteLookup::find(const std::function<bool()>& can_build) {
 
 std::optional<Code> RemoteLookup::fetch_once(const std::function<bool()>& can_build) {
   // Whoever held the lock has fetched, missed or failed for all who waited.
-  BuildLock lock = cache_.lock(part_.key(), shelves_for(part_, destination_).front(), "remote");
-  if (auto code = kept()) return code;
-  if (is_paused(can_build)) return std::nullopt;
+  std::optional<Code> fetched;
+  const auto is_settled = [&] {
+    fetched = kept();
+    return fetched || is_paused(can_build);
+  };
+  BuildLock lock = cache_.lock(note_name(), is_settled);
+  if (fetched || !shortfall_.empty() || is_settled()) return fetched;
   const Version driver =
       part_.is_host() ? Version() : destination_.gpu().driver.value_or(Version());
   const std::string asker = fmt::format("{} {} {} {}", name_, destination_.spelling(),
@@ -127,7 +131,7 @@ std::optional<Code> RemoteLookup::fetch_once(const std::function<bool()>& can_bu
     lock.leave_failure(asker, shortfall_);
     return std::nullopt;
   }
-  keep(*found);
+  keep(*found, lock);
   return std::move(found->code);
 }
 

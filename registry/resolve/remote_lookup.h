@@ -49,7 +49,7 @@ class RemoteLookup {
   std::optional<Found> search();
   std::optional<Found> open(const RemoteObject& object, const Shelved& shelved,
                             Lookup& lookup) const;
-  void keep(Found& found) const;
+  void keep(Found& found, BuildLock& lock) const;
   std::string note_name() const;
   void fall_short(std::string_view reason);
 
