@@ -24,9 +24,10 @@ apt_tidy=clang-tidy-$clang_tidy
 conda_packages=(
   meson=1.12 ninja=1.13 pkg-config=0.29 python=3.12 tomlplusplus=3.3 cli11=2.7 fmt=12.2
   nlohmann_json=3.12 xxhash=0.8 zstd=1.5 lz4-c=1.10 libarchive=3.8 zlib=1.3
-  gtest=1.17 gmock=1.17 benchmark=1.9 cmake=4.4 patchelf=0.17 libcurl=8.23 libsodium=1.0
+  gtest=1.17 gmock=1.17 benchmark=1.9 cmake=4.4 patchelf=0.17 libsodium=1.0
   # The other build links ICU, and then a program that uses libopreg needs conda-forge's libstdc++.
   libsqlite=3.54.1=h0737f62_100
+  libcurl=8.21 # later builds need ICU too
   "llvmdev=$llvm.1.7" "clangdev=$llvm.1.7" "lld=$llvm.1.7" "compiler-rt=$llvm.1.7"
 )
 conda_tidy=("clang-tools=$clang_tidy.1" "clang=$clang_tidy.1")
