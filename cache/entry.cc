@@ -54,14 +54,20 @@ std::string write_entry(const Entry& entry) {
   return bytes + sections;
 }
 
-Entry read_entry(std::string_view bytes) {
+Entry read_entry(std::string file) {
+  std::string_view bytes = file;
   if (take(bytes, magic.size()) != magic) fail(ErrorKind::failed, "it is not an entry");
   const auto checksum = take<Digest>(bytes);
   if (checksum != Digest::of(bytes)) fail(ErrorKind::failed, "its checksum is wrong");
 
   Entry entry{.label = decode<Label>(take_section(bytes))};
   entry.label.inputs = read_inputs(take_section(bytes));
-  while (!bytes.empty()) entry.blobs.emplace_back(take_section(bytes));
+  while (!bytes.empty()) {
+    const std::string_view blob = take_section(bytes);
+    // The last is usually most of the file, and new pages for a copy cost more than the read did.
+    entry.blobs.push_back(bytes.empty() ? std::move(file.erase(0, file.size() - blob.size()))
+                                        : std::string(blob));
+  }
   return entry;
 }
 

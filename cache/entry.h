@@ -44,7 +44,7 @@ struct Entry {
 std::string write_entry(const Entry& entry);
 
 // Throws on bytes that are not a whole entry.
-Entry read_entry(std::string_view bytes);
+Entry read_entry(std::string file);
 
 // Nothing where the file is gone or damaged.
 std::optional<Label> label_in(const std::string& path);

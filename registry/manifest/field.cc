@@ -20,6 +20,22 @@ constexpr std::ptrdiff_t max_dots_in_a_line = 1000;
 
 const toml::node& as_node(const void* node) { return *static_cast<const toml::node*>(node); }
 
+// Adds the parts of the key that leads to `wanted`. Only an error needs it, so no field carries it.
+bool find_key(const toml::node& from, const toml::node& wanted, std::vector<std::string>& key) {
+  if (&from == &wanted) return true;
+  if (const toml::array* array = from.as_array()) {
+    return std::any_of(array->begin(), array->end(),
+                       [&](const toml::node& item) { return find_key(item, wanted, key); });
+  }
+  if (!from.is_table()) return false;
+  for (const auto& [name, value] : *from.as_table()) {
+    key.emplace_back(name.str());
+    if (find_key(value, wanted, key)) return true;
+    key.pop_back();
+  }
+  return false;
+}
+
 void check_text(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) {
     fail(ErrorKind::invalid, "{}:1: the file holds a NUL byte; save it as UTF-8", path);
@@ -53,29 +69,32 @@ Field Field::parse(std::string_view text, const std::string& path) {
 Field Field::child(const void* node, std::string_view name) const {
   Field field = *this;
   field.node_ = node;
-  if (!name.empty()) {
-    if (!name_.empty()) field.parent_key_.append(name_).append(".");
-    field.name_ = name;
-  }
+  field.name_ = name;
   return field;
 }
 
-void Field::refuse(std::string_view problem) const {
-  fail(ErrorKind::invalid, "{}:{}: {}{}{}{}", document_->path,
-       std::max(as_node(node_).source().begin.line, 1U), parent_key_, name_,
-       name_.empty() ? "" : ": ", problem);
+void Field::refuse(std::string_view problem) const { refuse("", problem); }
+
+void Field::refuse(std::string_view missing_key, std::string_view problem) const {
+  std::vector<std::string> key;
+  find_key(document_->table, as_node(node_), key);
+  if (!missing_key.empty()) key.emplace_back(missing_key);
+  fail(ErrorKind::invalid, "{}:{}: {}{}{}", document_->path,
+       std::max(as_node(node_).source().begin.line, 1U), join(key, "."), key.empty() ? "" : ": ",
+       problem);
 }
 
 std::optional<Field> Field::find(std::string_view key) const {
   const toml::table* table = as_node(node_).as_table();
   if (table == nullptr) refuse("must be a table");
-  const toml::node* value = table->get(key);
-  return value != nullptr ? std::optional(child(value, key)) : std::nullopt;
+  const auto found = table->find(key);
+  if (found == table->end()) return std::nullopt;
+  return child(&found->second, found->first.str());
 }
 
 Field Field::require(std::string_view key) const {
   if (auto field = find(key)) return std::move(*field);
-  child(node_, key).refuse("is missing");
+  refuse(key, "is missing");
 }
 
 std::vector<Field> Field::members() const {
@@ -106,7 +125,7 @@ std::vector<Field> Field::items() const {
   const toml::array* array = as_node(node_).as_array();
   if (array == nullptr) refuse("must be an array, in square brackets");
   std::vector<Field> fields;
-  for (const toml::node& item : *array) fields.push_back(child(&item, ""));
+  for (const toml::node& item : *array) fields.push_back(child(&item));
   return fields;
 }
 

@@ -18,7 +18,7 @@ class Field {
   // The file's top table.
   static Field parse(std::string_view text, const std::string& path);
 
-  const std::string& name() const { return name_; }
+  std::string name() const { return std::string(name_); }
 
   std::optional<Field> find(std::string_view key) const;
   Field require(std::string_view key) const;
@@ -45,12 +45,12 @@ class Field {
  private:
   struct Document;
 
-  Field child(const void* node, std::string_view name) const;
+  Field child(const void* node, std::string_view name = {}) const;
+  [[noreturn]] void refuse(std::string_view missing_key, std::string_view problem) const;
 
   std::shared_ptr<const Document> document_;
   const void* node_ = nullptr;  // a toml::node; its header is slow to compile
-  std::string parent_key_;
-  std::string name_;
+  std::string_view name_;       // the last part of its key
 };
 
 }  // namespace opreg

@@ -26,10 +26,12 @@ constexpr std::array dtypes = {DType::float32, DType::float16, DType::bfloat16, 
 template <class Choice, std::size_t Count>
 Choice one_of(const Field& field, const std::string& text,
               const std::array<Choice, Count>& choices) {
-  std::vector<std::string> names;
   for (const Choice choice : choices) {
-    if (names.emplace_back(to_string(choice)) == text) return choice;
+    if (to_string(choice) == text) return choice;
   }
+  std::vector<std::string> names;
+  names.reserve(Count);
+  for (const Choice choice : choices) names.push_back(to_string(choice));
   field.refuse(fmt::format("\"{}\" is unknown{}; the choices are {}", text, suggestion(text, names),
                            join(names)));
 }

@@ -57,7 +57,7 @@ void read_symbols(std::string_view table, const char* names, Code& code) {
     const char* name = names + symbol.st_name;
     const int type = ELF64_ST_TYPE(symbol.st_info);
     if (type == STT_FUNC && (symbol.st_other & 0x10) != 0) code.entries[name] = {};
-    if (type == STT_OBJECT) code.variables[name] = symbol.st_size;
+    if (type == STT_OBJECT) code.add_variable(name, symbol.st_size);
   }
 }
 
@@ -94,7 +94,9 @@ std::vector<Code> read_cubin(const char* image) {
     }
   }
   for (auto& [kernel, entry] : code.entries) entry = functions[kernel];
-  return {code};
+  std::vector<Code> one;
+  one.push_back(std::move(code));
+  return one;
 }
 
 // The bytes in a declaration such as ".param .align 8 .b8 name[16]" or ".param .u64 name".
@@ -152,7 +154,7 @@ std::vector<Code> read_ptx(const char* text) {
     } else if (line.find(".func ") != std::string::npos) {
       entry = nullptr;
     } else if (line.starts_with(".global") || line.starts_with(".const")) {
-      code.variables[declared_name(line)] = declared_size(line);
+      code.add_variable(declared_name(line), declared_size(line));
     } else if (entry == nullptr) {
       continue;
     } else if (line.starts_with("{")) {
@@ -203,6 +205,16 @@ std::string Code::arch() const {
   std::string name = (is_ptx ? "compute_" : "sm_") + std::to_string(sm);
   if (suffix != 0) name += suffix;
   return name;
+}
+
+void Code::add_variable(std::string_view name, std::size_t size) {
+  variables.append("\n").append(name).append(" ").append(std::to_string(size));
+}
+
+std::optional<std::size_t> Code::size_of_variable(const std::string& name) const {
+  const auto found = variables.find('\n' + name + ' ');
+  if (found == std::string::npos) return std::nullopt;
+  return std::stoul(variables.substr(found + name.size() + 2));
 }
 
 std::vector<Code> read_code(const char* image) {

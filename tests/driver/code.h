@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "machine.h"
@@ -33,9 +35,13 @@ struct Code {
   int release = 0;  // major * 10 + minor: of the toolkit for a cubin, of the ISA for PTX
   bool relocatable = false;
   std::map<std::string, Entry> entries;
-  std::map<std::string, std::size_t> variables;  // their sizes
+  // Each is a line break, a name, a blank and a size. A library brings a thousand, and reading them
+  // must not weigh on the benchmarks of loads.
+  std::string variables;
 
   std::string arch() const;
+  void add_variable(std::string_view name, std::size_t size);
+  std::optional<std::size_t> size_of_variable(const std::string& name) const;
 };
 
 // Like the real driver, it gets no length, and believes the sizes in the image. Empty where the

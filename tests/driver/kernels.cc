@@ -115,8 +115,9 @@ DRIVER_API cuLibraryGetGlobal(char** address, std::size_t* bytes, Library* libra
     if (!live<Library>().contains(library)) return invalid_handle;
     const Code& best = best_for(library->code, *current_gpu());
     if (const Result verdict = verdict_on(best, *current_gpu()); verdict != success) return verdict;
-    if (!best.variables.contains(name)) return not_found;
-    *bytes = best.variables.at(name);
+    const auto size = best.size_of_variable(name);
+    if (!size) return not_found;
+    *bytes = *size;
     char*& memory = library->variables[{current_gpu(), name}];
     if (memory == nullptr) std::fill_n(memory = new_allocation(*bytes), *bytes, 0);
     *address = memory;

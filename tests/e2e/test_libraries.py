@@ -203,9 +203,9 @@ def test_the_linkers_build_is_in_the_key(opreg, write_op, sandbox, nvrtc_prefix)
     sandbox.env["OPREG_NVRTC"] = sandbox.folder / "site"
     assert "nvidia-nvjitlink==13" in opreg("build", "axpy", "--arch", "sm_80", status=3).stderr
 
-    linker = shutil.copy(real / "libnvJitLink.so.13", folder)
+    linker = shutil.copy(real / "libnvJitLink.so.13", folder / "libnvJitLink.so.13")
     assert [outcome(opreg), outcome(opreg)] == ["compiled", "cached"]
-    with open(linker, "r+b") as file:
+    with linker.open("r+b") as file:
         file.seek(file.read(4096).index(b"GNU\0") + 4)
         file.write(b"other build")
     assert outcome(opreg) == "compiled"
