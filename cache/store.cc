@@ -73,8 +73,8 @@ std::optional<Existing> way_to_publish(const std::string& file) {
 
 }  // namespace
 
-Entry read_entry_at(const std::string& path, std::string_view bytes) {
-  Entry entry = read_entry(bytes);
+Entry read_entry_at(const std::string& path, std::string bytes) {
+  Entry entry = read_entry(std::move(bytes));
   if (!path.ends_with(key_of(entry.label.recipe).hex() + '/' + file_name_of(entry.label))) {
     fail(ErrorKind::failed, "it holds another entry than its name says");
   }
@@ -160,7 +160,7 @@ std::optional<Entry> Store::read(const Candidate& candidate) const {
   try {
     bytes = read_file(candidate.path);
     if (!bytes) return std::nullopt;
-    Entry entry = read_entry_at(candidate.path, *bytes);
+    Entry entry = read_entry_at(candidate.path, std::move(*bytes));
     if (writable_) mark_used(candidate.path);
     return entry;
   } catch (const Error& error) {

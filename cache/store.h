@@ -21,7 +21,7 @@ struct Candidate {
 };
 
 // Throws unless the bytes are a whole entry, and the one that belongs at `path`.
-Entry read_entry_at(const std::string& path, std::string_view bytes);
+Entry read_entry_at(const std::string& path, std::string bytes);
 
 // A folder of immutable entries. It only ever saves work: where it is missing, full or read-only,
 // reads miss, and only `publish` throws.

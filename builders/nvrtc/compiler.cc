@@ -70,6 +70,23 @@ bool add_new(std::vector<std::string>& options, const std::vector<std::string>& 
   return options.size() > before;
 }
 
+// Options define their macros before NVRTC's own header, which a name such as T then breaks. This
+// moves them to the top of the source, but for those that are meant for that header.
+bool define_later(Nvrtc::Job& job, const std::vector<std::string>& defines, std::string_view log) {
+  if (log.find("__nv_nvrtc_builtin_header.h(") == std::string_view::npos) return false;
+  std::string lines;
+  for (std::string define : defines) {
+    if (define.starts_with('_') || define.starts_with("NDEBUG")) continue;
+    if (std::erase(job.options, "--define-macro=" + define) == 0) continue;
+    const auto equals = define.find('=');
+    if (equals != std::string::npos) define[equals] = ' ';
+    // The empty line ends a value whose last character is a backslash.
+    lines += fmt::format("#define {}{}\n\n", define, equals == std::string::npos ? " 1" : "");
+  }
+  if (!lines.empty()) job.source.insert(0, lines + "#line 1\n");
+  return !lines.empty();
+}
+
 std::string source_of(const BuildRequest& request, FileLog& files) {
   const std::string& name = request.sources.front();
   auto source =
@@ -164,7 +181,8 @@ BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
   BuildOutput output;
   Nvrtc::Compiled compiled = attempt();
   while (!compiled.succeeded) {
-    if (add_new(job.options, remedies_for(compiled.log))) {
+    if (define_later(job, request.defines, compiled.log) ||
+        add_new(job.options, remedies_for(compiled.log))) {
       compiled = attempt();
     } else if (drop_unknown_kernels(kernels, compiled.log)) {
       output.refusals += compiled.log;

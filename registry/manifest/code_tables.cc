@@ -144,6 +144,7 @@ const char* why_option_is_reserved(std::string_view option) {
   if (is_one_of({"pch", "use-pch", "create-pch"})) {
     return "NVRTC's precompiled headers go stale without notice";
   }
+  if (is_one_of({"std=c++03", "std=c++11"})) return "opreg needs C++14 or later";
   if (is_one_of({"rdc", "relocatable-device-code", "device-c", "dlto", "dlink-time-opt"})) {
     return R"(such code must be linked; write link = "rdc" or link = "lto")";
   }

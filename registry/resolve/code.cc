@@ -19,7 +19,8 @@ void check_target(const std::string& wanted, const std::string& found) {
   }
 }
 
-void assign_kernels(BuildOutput& output, const std::vector<std::string>& names) {
+void assign_kernels(BuildOutput& output, const CudaPath& path) {
+  const bool is_linked = !path.link.empty();
   std::set<std::string> assigned;
   for (BuiltImage& image : output.images) {
     std::set<std::string> defined;
@@ -27,10 +28,14 @@ void assign_kernels(BuildOutput& output, const std::vector<std::string>& names) 
       defined.insert(kernel.symbol);
     }
     std::erase_if(image.kernels, [&](const KernelSymbol& kernel) {
-      return !defined.contains(kernel.symbol) || !assigned.insert(kernel.name).second;
+      if (!defined.contains(kernel.symbol)) return true;
+      if (assigned.insert(kernel.name).second) return false;
+      // A template is made in each source that sees it, and is the same in all.
+      if (is_linked || kernel.name.find('<') != std::string::npos) return true;
+      fail(ErrorKind::failed, "two sources define the kernel \"{}\"", kernel.name);
     });
   }
-  for (const std::string& name : names) {
+  for (const std::string& name : path.kernels) {
     if (assigned.contains(name)) continue;
     fail(ErrorKind::failed, "no source defines the kernel \"{}\"{}{}", name,
          output.refusals.empty() ? "" : "\n", trim(output.refusals));
@@ -40,7 +45,7 @@ void assign_kernels(BuildOutput& output, const std::vector<std::string>& names) 
 }  // namespace
 
 Code code_from(BuildOutput output, const Part& part, const Plan& plan) {
-  if (!part.is_host()) assign_kernels(output, part.path(plan.target).kernels);
+  if (!part.is_host()) assign_kernels(output, part.path(plan.target));
   return {.target = plan.target,
           .builder = plan.builder.name,
           .compiler = plan.builder.identity,

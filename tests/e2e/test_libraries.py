@@ -218,3 +218,10 @@ def test_lto_ir_alone_never_fits(opreg, write_op, driver):
     driver.use("8.0")
     assert "must be linked" in opreg("load", "axpy", status=3).stderr
     assert driver.loaded() == []
+
+
+def test_a_kernel_in_two_unlinked_sources_is_refused(opreg, write_op):
+    manifest = '[op]\nname = "axpy"\n[cuda]\nsources = ["axpy.cu", "twin.cu"]\nkernels = ["axpy"]'
+    write_op(files={"op.toml": manifest, "twin.cu": AXPY})
+    refusal = opreg("build", "axpy", "--arch", "sm_80", status=1).stderr
+    assert 'two sources define the kernel "axpy"' in refusal

@@ -175,6 +175,7 @@ def test_too_many_variants_are_refused_before_any_is_built(opreg, write_op):
         ('[[cuda.path]]\nsources = ["axpy.cu"]', "cuda.path.archs: is missing"),
         ('link = "static"', 'cuda.link: must be "rdc" or "lto"'),
         ('options = ["-rdc=true"]', 'write link = "rdc"'),
+        ('options = ["-std=c++11"]', "C++14 or later"),
         ('include_dirs = ["$1/x"]', "write a variable as $NAME/folder"),
         ('include_dirs = ["package:cutlass"]', "package:NAME/folder"),
     ],
@@ -290,3 +291,10 @@ def test_a_string_gets_a_file_for_the_debugger(program, driver, sandbox):
     files = list(sandbox.cache.rglob("made.cu"))
     assert sorted(file.read_text() for file in files) == [SOURCE, SOURCE + "\n// another text"]
     assert all(bytes(file.parent) in entries for file in files)
+
+
+def test_a_parameter_may_have_a_name_that_nvrtc_uses_itself(opreg, write_op, nvrtc):
+    table = '[variants]\nt = { default = "float", values = ["float", "double"] }'
+    source = 'static_assert(__LINE__ == 1);\nextern "C" __global__ void axpy(T* y) { *y = 1; }'
+    write_op(files={"axpy.cu": source}, cuda=table)
+    assert set(built(opreg, "axpy", "--arch", "sm_80", "--all-variants").values()) == {"compiled"}
