@@ -150,7 +150,6 @@ std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& des
     if (auto plan = plan_host_code(destination, trace)) return std::move(*plan);
     return no_host_compiler();
   }
-  if (auto obstacle = excluded_by_archs(part, destination)) return std::move(*obstacle);
 
   Options options{part, wanted_targets(part, destination), destination.gpu()};
   const auto plan_with = [&](std::optional<Version> driver) -> std::optional<Plan> {
@@ -169,7 +168,7 @@ std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& des
 
 std::optional<Plan> recall_plan(const Part& part, const Destination& destination,
                                 const ToolkitFinder& toolkits, const Trace& trace) {
-  auto list = toolkits.remembered();
+  auto list = part.is_host() ? std::nullopt : toolkits.remembered();
   if (!list) return std::nullopt;
 
   const Options options{part, wanted_targets(part, destination), destination.gpu(),

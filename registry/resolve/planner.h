@@ -22,6 +22,7 @@ std::vector<Arch> wanted_targets(const Part& part, const Destination& destinatio
 // Where the op's own `archs` leave the destination out, whatever is installed.
 std::optional<Obstacle> excluded_by_archs(const Part& part, const Destination& destination);
 
+// For a destination that they do not leave out.
 std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& destination,
                                         ToolkitFinder& toolkits, const Trace& trace);
 

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "registry/resolve/lookup.h"
-#include "registry/resolve/remote_lookup.h"
+#include "registry/resolve/search.h"
 
 namespace opreg {
 
@@ -18,12 +17,8 @@ struct Survey {
   std::optional<Obstacle> obstacle;  // why no more can be compiled
 };
 
-// From a part of an op and a destination to code that fits it:
-//
-//   choose a target -> look up ---hit---> check bytes -> check fit
-//                         | miss: bundles, the remote, a builder   ^
-//
-// Threads may share one. Its workers end with it.
+// From a part of an op and a destination to code that fits it: a Search, and where that ends in a
+// plan, one compile for all who want it. Threads may share one. Its workers end with it.
 class Resolver {
  public:
   using OnCompile = std::function<void(const Plan&)>;
@@ -51,17 +46,7 @@ class Resolver {
   std::size_t jobs() { return workers_.size(); }
 
  private:
-  using Decision = std::variant<Code, Plan>;
-
-  std::variant<Plan, Obstacle> plan_afresh(const Part& part, const Destination& destination,
-                                           const Trace& trace);
-  Decision decide_load(const Part& part, const Destination& destination, const Trace& trace,
-                       RemoteLookup remote);
-  Decision decide(const Part& part, const Destination& destination, const Trace& trace,
-                  const std::optional<Obstacle>& forbidden, RemoteLookup remote);
-  std::optional<Code> shipped(const Part& part, Lookup& lookup) const;
-  bool only_bundles_may_have(const Part& part) const;
-  std::optional<Code> best_at_hand(const Part& part, Lookup& lookup) const;
+  Search::Places places();
   Code compile(const Part& part, const Destination& destination, const Plan& plan,
                const Trace& trace);
 
@@ -71,11 +56,5 @@ class Resolver {
   WorkerPool workers_;
   ToolkitFinder toolkits_;
 };
-
-// The command that builds this variant of the op.
-std::string build_line(const Manifest& op, const std::string& arch);
-
-// Why a load may not compile this, where OPREG_JIT or the op itself rules that out.
-std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination);
 
 }  // namespace opreg

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "registry/manifest/source_op.h"
-#include "registry/resolve/resolver.h"
+#include "registry/resolve/refusal.h"
 #include "registry/run/op_table.h"
 #include "support/fail.h"
 #include "support/files.h"

@@ -52,7 +52,7 @@ auto fields_of(const Entry& entry) {
 
 bool is_refused(std::string_view file) {
   try {
-    read_entry(file);
+    read_entry(std::string(file));
     return false;
   } catch (const Error&) {
     return true;
