@@ -63,7 +63,7 @@ Marks marks_of(std::span<const Input> inputs, std::span<const std::string> roots
 std::optional<std::string> first_change(const Store& store, const Candidate& candidate,
                                         std::span<const Input> inputs,
                                         std::span<const std::string> roots) {
-  if (inputs.size() <= few_inputs || !store.is_cache()) return first_change(inputs, roots);
+  if (inputs.size() <= few_inputs) return first_change(inputs, roots);
 
   const std::string note = "inputs " + candidate.path + '\n' + join(roots, "\n");
   const std::time_t now = std::time(nullptr);

@@ -87,7 +87,6 @@ bool Candidate::built_by(std::string_view compiler) const {
 
 Store Store::cache() {
   Store store;
-  store.writable_ = true;
   if (const std::string chosen = environment("OPREG_CACHE_DIR"); !chosen.empty()) {
     store.folder_ = typed_path(chosen);
   } else if (const std::string folder = default_folder(); folder.empty()) {
@@ -97,12 +96,6 @@ Store Store::cache() {
   } else {
     store.folder_ = folder;
   }
-  return store;
-}
-
-Store Store::read_only(const std::string& folder) {
-  Store store;
-  store.folder_ = folder;
   return store;
 }
 
@@ -161,7 +154,7 @@ std::optional<Entry> Store::read(const Candidate& candidate) const {
     bytes = read_file(candidate.path);
     if (!bytes) return std::nullopt;
     Entry entry = read_entry_at(candidate.path, std::move(*bytes));
-    if (writable_) mark_used(candidate.path);
+    mark_used(candidate.path);
     return entry;
   } catch (const Error& error) {
     // A file that could not be read may be sound.
@@ -176,7 +169,7 @@ std::optional<Entry> Store::read(const Candidate& candidate) const {
 
 void Store::discard(const Candidate& candidate, std::string_view damage) const {
   warn_once(candidate.path, fmt::format("ignoring the damaged {}: {}", candidate.path, damage));
-  if (writable_) ::unlink(candidate.path.c_str());
+  ::unlink(candidate.path.c_str());
 }
 
 void Store::write(const std::string& file, std::string_view bytes, Existing existing) const {
@@ -242,7 +235,7 @@ std::optional<std::string> Store::read_note(std::string_view name) const {
     const std::string file = path("notes/" + Digest::of(name).hex());
     const auto bytes = read_file(file);
     if (!bytes) return std::nullopt;
-    if (writable_) mark_used(file);
+    mark_used(file);
     const std::size_t checksum_size = 2 * sizeof(Digest);
     std::string note = bytes->substr(std::min(checksum_size, bytes->size()));
     if (bytes->starts_with(Digest::of(note).hex())) return note;

@@ -37,12 +37,10 @@ class Store {
  public:
   // The user's cache: OPREG_CACHE_DIR, else a private folder under XDG_CACHE_HOME or HOME.
   static Store cache();
-  static Store read_only(const std::string& folder);
 
   // Empty where there is no usable cache; `problem` then says why.
   const std::string& folder() const { return folder_; }
   const std::string& problem() const { return problem_; }
-  bool is_cache() const { return writable_; }
   std::string path(std::string_view name) const;
   std::string path_of(const Label& label) const;
 
@@ -76,7 +74,6 @@ class Store {
 
   std::string folder_;
   std::string problem_;
-  bool writable_ = false;
 };
 
 }  // namespace opreg

@@ -10,25 +10,13 @@
 namespace opreg {
 namespace {
 
-constexpr std::array shown_variables = {"OPREG_PATH",
-                                        "OPREG_CACHE_DIR",
-                                        "OPREG_CACHE_SIZE",
-                                        "OPREG_NVRTC",
-                                        "OPREG_JIT",
-                                        "OPREG_DEBUG",
-                                        "OPREG_CPU_LEVEL",
-                                        "OPREG_HOST_BUILDER",
-                                        "OPREG_NUM_THREADS",
-                                        "OPREG_BUILD_TIMEOUT",
-                                        "OPREG_LOCK_TIMEOUT",
-                                        "CUDA_VISIBLE_DEVICES",
-                                        "NVIDIA_VISIBLE_DEVICES",
-                                        "CUDA_HOME",
-                                        "CUDA_PATH",
-                                        "VIRTUAL_ENV",
-                                        "CONDA_PREFIX",
-                                        "LD_LIBRARY_PATH",
-                                        "OMP_NUM_THREADS"};
+constexpr std::array shown_variables = {
+    "OPREG_PATH",         "OPREG_CACHE_DIR",      "OPREG_CACHE_SIZE",       "OPREG_NVRTC",
+    "OPREG_JIT",          "OPREG_BUNDLES",        "OPREG_RECORD",           "OPREG_DEBUG",
+    "OPREG_CPU_LEVEL",    "OPREG_HOST_BUILDER",   "OPREG_NUM_THREADS",      "OPREG_BUILD_TIMEOUT",
+    "OPREG_LOCK_TIMEOUT", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_HOME",
+    "CUDA_PATH",          "VIRTUAL_ENV",          "CONDA_PREFIX",           "LD_LIBRARY_PATH",
+    "OMP_NUM_THREADS"};
 
 template <class Resource>
 std::string limit_on(Resource resource, rlim_t unit = 1, std::string_view unit_name = "") {
