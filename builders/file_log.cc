@@ -13,7 +13,8 @@ namespace opreg {
 namespace {
 
 bool is_under(const std::string& path, const std::string& folder) {
-  return (path + '/').starts_with(path_in(folder, ""));
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || folder.ends_with('/') || path[folder.size()] == '/');
 }
 
 bool is_under_any(const std::string& path, const std::vector<std::string>& folders) {

@@ -199,6 +199,10 @@ BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
   }
   output.images.push_back(std::move(image));
   output.inputs = files.inputs();
+  // What the toolkit's folders lack is part of its identity, and their paths belong in no entry.
+  std::erase_if(output.inputs, [&](const Input& input) {
+    return !input.digest && std::ranges::count(header_folders_, parent_of(input.path)) != 0;
+  });
   output.log = without_timings(compiled.log);
   return output;
 }

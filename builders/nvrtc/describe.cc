@@ -38,8 +38,8 @@ Digest fingerprint(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     for (const std::string& name : names_in(folder)) {
       const std::string path = path_in(folder, name);
-      if (!is_header(name)) continue;
-      hasher.add(name).add(std::to_string(stamp_of(path).value_or(Stamp{}).size));
+      if (!name.starts_with("__")) hasher.add(name);  // not Python's leavings
+      if (is_header(name)) hasher.add(std::to_string(stamp_of(path).value_or(Stamp{}).size));
     }
     hasher.add(read_file(path_in(folder, cccl_header)).value_or(""));
   }
