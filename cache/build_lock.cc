@@ -65,6 +65,11 @@ std::string contents(const Descriptor& file) {
   return text;
 }
 
+std::string holder_of(const Descriptor& file) {
+  const std::string name = contents(file);
+  return name.starts_with("process ") ? name : "a process";
+}
+
 // Whole or not at all: half a compiler's message would mislead.
 void overwrite(const Descriptor& file, std::string_view text) {
   const bool whole = ::pwrite(file.get(), text.data(), text.size(), 0) == std::ssize(text);
@@ -106,6 +111,7 @@ BuildLock::Turn BuildLock::wait() {
   const auto start = Clock::now();
   auto heard_at = start;
   std::optional<std::int64_t> heard;
+  bool has_told = false;
   while (true) {
     // Where the file system has no locks, everyone has the turn.
     const bool is_free = ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
@@ -116,12 +122,15 @@ BuildLock::Turn BuildLock::wait() {
     const auto now = Clock::now();
     if (std::exchange(heard, beat) != beat) heard_at = now;
     const auto patience = seconds_setting("OPREG_LOCK_TIMEOUT", 30s);
+    if (heard_at - start > 2 * patience && !std::exchange(has_told, true)) {
+      say(fmt::format("waiting for {}, which is still compiling", holder_of(file_)));
+    }
     if (now - heard_at > patience) {
-      const std::string holder = contents(file_);
+      const std::string holder = holder_of(file_);
       const bool is_ours = take_over();
       if (is_ours || now - heard_at > 2 * patience) {
         say(fmt::format("{} holds {}, but has made no progress for {} s; building in its place",
-                        holder.empty() ? "a process" : holder, path_, patience.count()));
+                        holder, path_, patience.count()));
         return is_ours ? Turn::ours : Turn::not_to_be_had;
       }
     }

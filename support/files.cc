@@ -37,15 +37,30 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+bool is_passing(int error) { return error == ESTALE || error == EBUSY; }
+
+class Patience {
+ public:
+  // Pauses, longer each time, where the call that failed so is worth another try.
+  bool waits_out(int error) {
+    if (!is_passing(error) || pause_.count() > 32) return false;
+    std::this_thread::sleep_for(pause_);
+    pause_ *= 2;
+    return true;
+  }
+
+ private:
+  std::chrono::milliseconds pause_{1};
+};
+
 template <class Attempt>
 auto patiently(const Attempt& attempt) {
-  for (std::chrono::milliseconds pause(1);; pause *= 2) {
+  for (Patience patience;;) {
     try {
       return attempt();
     } catch (const FileError& error) {
-      if (!error.may_pass() || pause.count() > 32) throw;
+      if (!patience.waits_out(error.code())) throw;
     }
-    std::this_thread::sleep_for(pause);
   }
 }
 
@@ -113,7 +128,7 @@ FileError::FileError(std::string_view action, std::string_view path, int code)
             fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code))),
       code_(code) {}
 
-bool FileError::may_pass() const noexcept { return code_ == ESTALE || code_ == EBUSY; }
+bool FileError::may_pass() const noexcept { return is_passing(code_); }
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
@@ -154,7 +169,11 @@ bool is_folder(const std::string& path) {
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  std::unique_ptr<DIR, int (*)(DIR*)> listing(nullptr, ::closedir);
+  Patience patience;
+  do {
+    listing.reset(::opendir(folder.c_str()));
+  } while (!listing && patience.waits_out(errno));
   std::vector<std::string> names;
   while (const dirent* item = listing ? ::readdir(listing.get()) : nullptr) {
     const std::string_view name = item->d_name;

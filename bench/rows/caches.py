@@ -62,7 +62,9 @@ def listing(machine: Machine) -> Row:
 
 def collection(machine: Machine) -> Row:
     def side(count: int, goal: float | None = None) -> Side:
-        command = script("evict_half.py", machine.opreg, machine.program("fill-cache"), str(count))
+        command = script("evict_tenth.py", machine.opreg, machine.program("fill-cache"), str(count))
         return Side(f"{count:,} entries", command, filled(machine, count), last_number, goal=goal)
 
-    return Row("`opreg cache gc`, evicting half", [side(100_000), side(10_000, LINEAR)], rounds=3)
+    return Row(
+        "`opreg cache gc`, evicting a tenth", [side(100_000), side(10_000, LINEAR)], rounds=3
+    )

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -76,12 +75,12 @@ def test_waiters_get_the_holders_error_without_compiling(crowd, sandbox, wrapped
 
 def test_a_busy_compile_is_waited_for_past_the_timeout(crowd, sandbox, wrapped_nvrtc):
     with wrapped_nvrtc.held(busy=True):
-        holder = crowd(1)
+        (holder,) = crowd(1)
         wait_until(wrapped_nvrtc.workers)
         waiters = crowd(3, OPREG_LOCK_TIMEOUT=2)
-        wait_for_waiters(sandbox, waiters)
-        time.sleep(3)
-    assert {warning for _, warning in outputs_of(holder + waiters)} == {""}
+        for waiter in waiters:
+            assert f"waiting for process {holder.pid} " in waiter.stderr.readline()
+    assert {warning for _, warning in outputs_of([holder, *waiters])} == {""}
     assert len(wrapped_nvrtc.workers()) == 1
 
 

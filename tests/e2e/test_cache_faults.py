@@ -37,11 +37,11 @@ def test_the_loser_of_a_race_to_publish_uses_its_own_bytes(load, sandbox, nfs):
     assert not entries(sandbox) + litter(sandbox)
 
 
-@pytest.mark.parametrize("call", ["open", "read"])
+@pytest.mark.parametrize("call", ["list", "open", "read"])
 @pytest.mark.parametrize("error", [errno.ESTALE, errno.EBUSY])
 def test_a_read_that_fails_for_a_moment_still_hits(load, call, error):
     load()
-    assert load(fault(call, error, ".entry", times=3)) == ("cached", [])
+    assert load(fault(call, error, "/entries/", times=4)) == ("cached", [])
 
 
 @pytest.mark.parametrize("call", ["create", "write", "close", "rename"])

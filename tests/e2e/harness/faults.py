@@ -9,8 +9,8 @@ DIE = -1  # the process is killed in place of the call
 def fault(call, error, path="/cache", *, after=0, times=10**9):
     """A rule for the calls whose path, below the test's folder, has `path` in it.
 
-    The calls are open, create, read, write, fsync, close, flock, mkdir, unlink, touch and rename,
-    or any of them; renameat2 is that form of rename alone. Each process counts for itself.
+    The calls are open, create, read, write, fsync, close, flock, mkdir, unlink, touch, list and
+    rename, or any of them; renameat2 is that form of rename alone. Each process counts for itself.
     """
     return f"{call} {path} {error} {after} {times}"
 

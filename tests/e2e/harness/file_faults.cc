@@ -59,11 +59,11 @@ Result call(const char* kind, const char* path, const char* symbol, Arguments...
 
 template <class Result, class... Arguments>
 Result call_on(const char* kind, const char* symbol, int file, Arguments... arguments) {
-  char link[32];
-  char path[1024] = {};
-  std::snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-  [[maybe_unused]] const ssize_t size = ::readlink(link, path, sizeof path - 1);
-  return call<Result>(kind, path, symbol, file, arguments...);
+  char source[32];
+  char target[1024] = {};
+  std::snprintf(source, sizeof source, "/proc/self/fd/%d", file);
+  [[maybe_unused]] const ssize_t size = ::readlink(source, target, sizeof target - 1);
+  return call<Result>(kind, target, symbol, file, arguments...);
 }
 
 }  // namespace
@@ -75,6 +75,13 @@ Result call_on(const char* kind, const char* symbol, int file, Arguments... argu
 
 STAND_IN(int, open64, const char* path, int flags, unsigned mode) {
   return call<int>((flags & O_CREAT) != 0 ? "create" : "open", path, "open64", path, flags, mode);
+}
+STAND_IN(void*, opendir, const char* path) {
+  if (const int fault = fault_for("list", path); fault > 0) {
+    errno = fault;
+    return nullptr;
+  }
+  return reinterpret_cast<void* (*)(const char*)>(::dlsym(RTLD_NEXT, "opendir"))(path);
 }
 STAND_IN(ssize_t, read, int file, void* bytes, size_t size) {
   return call_on<ssize_t>("read", "read", file, bytes, size);

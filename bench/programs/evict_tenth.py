@@ -1,4 +1,4 @@
-"""evict_half.py OPREG FILL_CACHE COUNT: fills the cache, and prints the seconds to halve it."""
+"""evict_tenth.py OPREG FILL_CACHE COUNT: fills the cache, and times a gc of a tenth of it."""
 
 import json
 import subprocess
@@ -10,5 +10,5 @@ subprocess.run([fill_cache, count], check=True)
 subprocess.run([opreg, "cache", "list"], check=True, stdout=subprocess.DEVNULL)
 size = json.loads(subprocess.check_output([opreg, "cache", "stats", "--json"]))["size"]
 start = time.perf_counter()
-subprocess.run([opreg, "cache", "gc", f"--max-size={size // 2}"], check=True)
+subprocess.run([opreg, "cache", "gc", f"--max-size={size - size // 10}"], check=True)
 print(time.perf_counter() - start)
