@@ -27,6 +27,7 @@ struct BuildRequest {
   std::optional<std::string> source_text;  // stands for the one source's file
   std::vector<std::string> include_dirs;
   std::vector<std::string> package_dirs;  // those of them that count by their package's build
+  std::vector<std::string> fixed_paths;   // what the op names absolutely, so that no root moves it
   std::vector<std::string> defines;       // NAME=VALUE
   std::vector<std::string> options;
   std::vector<std::string> kernels;  // name expressions, for device code

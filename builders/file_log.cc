@@ -24,11 +24,10 @@ bool is_under_any(const std::string& path, const std::vector<std::string>& folde
 }  // namespace
 
 FileLog::FileLog(const BuildRequest& request, std::vector<std::string> compiler_dirs)
-    : roots_(request.roots), compiler_dirs_(std::move(compiler_dirs)) {
+    : roots_(request.roots),
+      fixed_paths_(request.fixed_paths),
+      compiler_dirs_(std::move(compiler_dirs)) {
   if (::chdir(roots_.front().c_str()) != 0) fail_with_errno("enter", roots_.front());
-  for (const std::string& folder : request.include_dirs) {
-    if (folder.starts_with('/')) fixed_dirs_.push_back(folder);
-  }
   std::ranges::copy(request.package_dirs, std::back_inserter(compiler_dirs_));
 }
 
@@ -37,6 +36,7 @@ bool FileLog::tracks(const std::string& path) const { return !is_under_any(path,
 std::optional<std::string> FileLog::read(const std::string& path) {
   const auto bytes = read_file(path);
   if (!bytes) {
+    if (tracks(path) && is_folder(path)) note(path, Input::folder);
     note_missing(path);
     return std::nullopt;
   }
@@ -64,7 +64,9 @@ void FileLog::note(const std::string& path, const std::optional<Digest>& digest)
   }
   // Some compilers put the working directory before each relative path, "../shared" included. Such
   // a path moves with the op. Any other absolute one was written so, and stays where it is.
-  if (is_under(path, roots_[input.root]) && (input.root != 0 || !is_under_any(path, fixed_dirs_))) {
+  if (is_under(path, roots_[input.root])) {
+    // There is no telling which of the two ways led to it.
+    if (is_under_any(path, fixed_paths_)) inputs_.insert({.path = path, .digest = digest});
     input.path = std::filesystem::path(path).lexically_relative(roots_[input.root]);
   }
   inputs_.insert(std::move(input));

@@ -30,7 +30,7 @@ class FileLog {
   void note(const std::string& path, const std::optional<Digest>& digest);
 
   std::vector<std::string> roots_;
-  std::vector<std::string> fixed_dirs_;  // the include folders that were given as absolute paths
+  std::vector<std::string> fixed_paths_;
   std::vector<std::string> compiler_dirs_;
   std::set<Input> inputs_;
 };

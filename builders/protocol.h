@@ -5,8 +5,8 @@
 
 namespace opreg {
 
-OPREG_RECORD(BuildRequest, roots, sources, source_text, include_dirs, package_dirs, defines,
-             options, kernels, prelude, target, link, objects)
+OPREG_RECORD(BuildRequest, roots, sources, source_text, include_dirs, package_dirs, fixed_paths,
+             defines, options, kernels, prelude, target, link, objects)
 OPREG_RECORD(KernelParameter, type, size)
 OPREG_RECORD(KernelSymbol, name, symbol, parameters)
 OPREG_RECORD(BuiltImage, bytes, kernels)

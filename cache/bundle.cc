@@ -38,10 +38,7 @@ std::uint64_t bucket_of(std::string_view group, std::uint64_t buckets) {
 bool is_meant_as_bundle(const std::string& folder, const std::string& name) {
   if (name.starts_with('.') || name.ends_with(".tmp")) return false;
   if (name.ends_with(".bundle")) return true;
-  const std::string path = path_in(folder, name);
-  std::array<char, magic_of_any_format.size()> start{};
-  return is_file(path) && ::read(open_for_reading(path).get(), start.data(), start.size()) > 0 &&
-         std::string_view(start.data(), start.size()) == magic_of_any_format;
+  return starts_as_bundle(path_in(folder, name));
 }
 
 }  // namespace
@@ -195,6 +192,12 @@ std::vector<Bundle> open_named_bundles() {
     }
   }
   return bundles;
+}
+
+bool starts_as_bundle(const std::string& path) {
+  std::array<char, magic_of_any_format.size()> start{};
+  return is_file(path) && ::read(open_for_reading(path).get(), start.data(), start.size()) > 0 &&
+         std::string_view(start.data(), start.size()) == magic_of_any_format;
 }
 
 void warn_of_bundle(const std::string& path, std::string_view problem) {

@@ -83,4 +83,7 @@ std::vector<Bundle> open_named_bundles();
 // Once for each bundle.
 void warn_of_bundle(const std::string& path, std::string_view problem);
 
+// Of any format, whole or not.
+bool starts_as_bundle(const std::string& path);
+
 }  // namespace opreg

@@ -15,7 +15,7 @@ Database::Database(const std::string& path) {
   sqlite3_busy_timeout(connection, 100);
 }
 
-void Database::check(int code) const {
+void Database::check(int code) {
   if (code != SQLITE_OK && code != SQLITE_DONE) throw DatabaseError(code, sqlite3_errstr(code));
 }
 

@@ -47,7 +47,7 @@ class Database {
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
-  void check(int code) const;
+  static void check(int code);
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
   std::map<std::string_view, Statement> statements_;

@@ -167,7 +167,7 @@ std::optional<Entry> Store::read(const Candidate& candidate) const {
   return std::nullopt;
 }
 
-void Store::discard(const Candidate& candidate, std::string_view damage) const {
+void Store::discard(const Candidate& candidate, std::string_view damage) {
   warn_once(candidate.path, fmt::format("ignoring the damaged {}: {}", candidate.path, damage));
   ::unlink(candidate.path.c_str());
 }

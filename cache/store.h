@@ -50,7 +50,7 @@ class Store {
 
   // Nothing where the entry is gone or damaged. A damaged one is removed, with a warning.
   std::optional<Entry> read(const Candidate& candidate) const;
-  void discard(const Candidate& candidate, std::string_view damage) const;
+  static void discard(const Candidate& candidate, std::string_view damage);
 
   // Leaves a sound entry of the same name as it is. `lock` is let go before the housekeeping.
   void publish(const Entry& entry, BuildLock* lock = nullptr) const;

@@ -17,6 +17,9 @@ namespace {
 
 constexpr const char* prelude_name = "opreg_functions.h";
 
+// A field that editors ignore, by which a later run knows its own file.
+constexpr const char* own_mark = "made-by-opreg.o";
+
 // Any plain arch shows an editor the same code, but for tests of __CUDA_ARCH__.
 constexpr Arch usual_arch = {.capability = {8, 0}};
 
@@ -69,8 +72,10 @@ class Database {
       if (!files_.insert(file).second) continue;
       Words arguments = words;
       arguments.insert(arguments.end(), {"-c", file});
-      json_.push_back(
-          {{"directory", request.roots.front()}, {"file", file}, {"arguments", arguments}});
+      json_.push_back({{"directory", request.roots.front()},
+                       {"file", file},
+                       {"arguments", arguments},
+                       {"output", own_mark}});
     }
   }
 
@@ -87,6 +92,12 @@ class Database {
 
 std::vector<Artifact> editor_files(const Manifest& op, std::string_view archs,
                                    const std::string& folder) {
+  const std::string path = path_in(folder, "compile_commands.json");
+  if (const auto old = read_file(path);
+      old && old->find(own_mark) == std::string::npos && trim(*old) != "[]") {
+    fail(ErrorKind::invalid,
+         "{} is not opreg's, so it is not replaced; choose another folder with -o", path);
+  }
   const BuildTargets targets = read_build_targets(archs);
   Resolver resolver;
   Database database;

@@ -11,6 +11,8 @@ std::optional<std::string> first_change(std::span<const Input> inputs,
     const std::string path = path_in(roots[input.root], input.path);
     if (!input.digest) {
       if (stamp_of(path)) return input.path + " has appeared";
+    } else if (*input.digest == Input::folder) {
+      if (is_file(path)) return input.path + " has become a file";
     } else if (const auto bytes = read_file(path); !bytes) {
       return input.path + " is gone";
     } else if (Digest::of(*bytes) != *input.digest) {

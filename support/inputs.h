@@ -11,6 +11,9 @@ namespace opreg {
 
 // A file that a build read, or a path where it looked and found nothing.
 struct Input {
+  // For a digest: a folder stood where a file was sought, and no file may take its place.
+  static constexpr Digest folder{};
+
   std::size_t root = 0;          // the folder that `path` starts from, so that folders can move
   std::string path;              // relative to that root, or absolute
   std::optional<Digest> digest;  // nothing: the path must stay absent

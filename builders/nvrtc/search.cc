@@ -74,9 +74,15 @@ std::vector<std::string> toolkit_places(const std::string& home) {
 }
 
 std::vector<std::string> site_folders(const std::string& home) {
+  // In Python's own order. These count even while they are empty.
   std::vector<std::string> folders;
+  const std::string python_path = environment("PYTHONPATH");
+  for (const std::string_view folder : split(python_path, ":")) {
+    if (folder.starts_with('/')) folders.emplace_back(folder);
+  }
   for (const std::string& place : usual_places(home)) {
-    if (!paths_matching(place, "*.dist-info").empty()) folders.push_back(place);
+    const bool is_new = std::ranges::count(folders, place) == 0;
+    if (is_new && !paths_matching(place, "*.dist-info").empty()) folders.push_back(place);
     std::ranges::copy(paths_matching(place, "lib/python3*/*-packages"),
                       std::back_inserter(folders));
   }

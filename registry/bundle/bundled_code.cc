@@ -45,14 +45,21 @@ std::optional<std::string> change_from_bundled_files(const Label& label, const M
 std::optional<std::string> change_on_disk(const Label& label, const Part& part,
                                           const Store& cache) {
   const std::vector<std::string>& roots = part.roots();
-  std::vector<bool> is_absent(roots.size());
-  for (std::size_t root = Part::opreg_root + 1; root < roots.size(); ++root) {
-    is_absent[root] = !is_folder(roots[root]);
+  std::vector<std::string> uninstalled;
+  for (const std::string& spelled : part.code(label.target).include_dirs) {
+    const IncludeDir dir = parse_include_dir(spelled);
+    if (dir.variable.empty() || is_folder(part.folder_of(dir))) continue;
+    uninstalled.push_back(path_in(part.folder_of(dir), ""));
   }
   std::vector<Input> inputs = label.inputs;
   std::erase_if(inputs, [&](const Input& input) {
-    return input.path.starts_with('/') ? !is_file(input.path)
-                                       : input.root < roots.size() && is_absent[input.root];
+    if (!input.digest) return false;
+    if (input.path.starts_with('/')) return !is_file(input.path);
+    if (uninstalled.empty() || input.root <= Part::opreg_root || input.root >= roots.size())
+      return false;
+    const std::string path = path_in(real_path(roots[input.root]), input.path);
+    return std::ranges::any_of(uninstalled,
+                               [&](const auto& folder) { return path.starts_with(folder); });
   });
   const Candidate noted_as{.path = "bundled " + digest_of(inputs).hex()};
   if (auto change = first_change(cache, noted_as, inputs, roots)) return change;

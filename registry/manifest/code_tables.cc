@@ -51,6 +51,22 @@ void blame(const Field& field, const Check& check) {
   }
 }
 
+// Of an option such as -DTILE=8; empty for any other.
+std::string_view macro_in(std::string_view option) {
+  for (const std::string_view start : {"-D", "-U", "--define-macro", "--undefine-macro"}) {
+    if (!option.starts_with(start)) continue;
+    const auto words = split(option.substr(start.size()), "= ");
+    return words.empty() ? "" : words.front();
+  }
+  return "";
+}
+
+void check_not_a_parameter(const Field& field, std::string_view macro, const Manifest& op) {
+  if (std::ranges::count(op.variants, macro, &VariantParameter::macro) != 0) {
+    field.refuse(fmt::format("{} is the macro of a variant parameter", macro));
+  }
+}
+
 std::string macro_text(const Field& define) {
   if (define.is_text()) return define.line_of_text();
   if (std::holds_alternative<bool>(define.scalar())) return define.flag() ? "1" : "0";
@@ -59,9 +75,7 @@ std::string macro_text(const Field& define) {
 
 void add_define(CodeSpec& code, const Field& define, const Manifest& op) {
   if (!is_identifier(define.name())) define.refuse("is not a name that a macro can have");
-  if (std::ranges::count(op.variants, define.name(), &VariantParameter::macro) != 0) {
-    define.refuse("is the macro of a variant parameter");
-  }
+  check_not_a_parameter(define, define.name(), op);
   const std::string start = define.name() + '=';
   std::erase_if(code.defines, [&](const std::string& each) { return each.starts_with(start); });
   code.defines.push_back(start + macro_text(define));
@@ -76,7 +90,9 @@ CodeSpec read_code(const Field& table, const Manifest& op, CodeSpec code = {}) {
     blame(folder, parse_include_dir);
     code.include_dirs.push_back(folder.text());
   }
-  for (const Field& option : table.items_of("options")) code.options.push_back(word_in(option));
+  for (const Field& option : table.items_of("options")) {
+    check_not_a_parameter(option, macro_in(code.options.emplace_back(word_in(option))), op);
+  }
   if (const auto defines = table.find("defines")) {
     for (const Field& define : defines->members()) add_define(code, define, op);
   }

@@ -8,6 +8,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "support/fail.h"
 #include "support/text.h"
@@ -24,8 +25,8 @@ const toml::node& as_node(const void* node) { return *static_cast<const toml::no
 bool find_key(const toml::node& from, const toml::node& wanted, std::vector<std::string>& key) {
   if (&from == &wanted) return true;
   if (const toml::array* array = from.as_array()) {
-    return std::any_of(array->begin(), array->end(),
-                       [&](const toml::node& item) { return find_key(item, wanted, key); });
+    const auto leads_there = [&](std::size_t i) { return find_key((*array)[i], wanted, key); };
+    return std::ranges::any_of(std::views::iota(std::size_t{0}, array->size()), leads_there);
   }
   if (!from.is_table()) return false;
   for (const auto& [name, value] : *from.as_table()) {

@@ -18,6 +18,7 @@ constexpr std::size_t max_variants = 10'000;
 
 std::vector<std::string> every_value(const Manifest& op, const VariantParameter& parameter) {
   std::vector<std::string> values;
+  values.reserve(parameter.choices.size());
   for (const auto& choice : parameter.choices) values.push_back(choice.name);
   if (!values.empty()) return values;
   for (std::int64_t number = parameter.min;; ++number) {

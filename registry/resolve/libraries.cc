@@ -12,15 +12,19 @@ namespace opreg {
 namespace {
 
 struct Package {
-  std::string record;  // the path of its list of files, RECORD
-  std::string stamp;
   std::string folder;  // of the headers
   std::string identity;
+  // Its list of files, and the folders where a new install would come before it.
+  std::vector<std::string> watched;
 };
 
-std::string stamp_text(const std::string& path) {
-  const auto stamp = stamp_of(path);
-  return stamp ? fmt::format("{} {}", stamp->size, stamp->modified_ns) : "";
+std::string stamps_of(std::span<const std::string> paths) {
+  std::string text;
+  for (const std::string& path : paths) {
+    const Stamp stamp = stamp_of(path).value_or(Stamp{});
+    text += fmt::format("{} {};", stamp.size, stamp.modified_ns);
+  }
+  return text;
 }
 
 // As installers spell it in the name of a dist-info folder.
@@ -43,40 +47,48 @@ Digest build_of(const std::string& record, const std::string& folder) {
 }
 
 std::optional<Package> search(const IncludeDir& wanted) {
+  std::vector<std::string> watched;
   for (const std::string& site : site_folders(home())) {
     for (const std::string& info : paths_matching(site, "*.dist-info")) {
       const std::string name = name_of(info);
       if (normalised(name.substr(0, name.find('-'))) != normalised(wanted.package)) continue;
-      const std::string record = path_in(info, "RECORD");
-      return Package{record, stamp_text(record), real_path(path_in(site, wanted.path)),
+      const std::string record = watched.emplace_back(path_in(info, "RECORD"));
+      return Package{real_path(path_in(site, wanted.path)),
                      fmt::format("{} ({:.16})", name.substr(0, name.rfind('.')),
-                                 build_of(record, wanted.path).hex())};
+                                 build_of(record, wanted.path).hex()),
+                     watched};
     }
+    watched.push_back(site);
   }
   return std::nullopt;
 }
 
-std::optional<Package> find_package(const IncludeDir& wanted, const Store& cache) {
+// Its note holds the stamps, the folder, the identity and the watched paths.
+std::optional<Package> find_package(const IncludeDir& wanted, const Store& cache,
+                                    Packages packages) {
+  constexpr std::string_view separator("\0", 1);
   const std::string name =
       fmt::format("package {}/{} {}", wanted.package, wanted.path, search_settings(home()));
   const std::string note = cache.read_note(name).value_or("");
-  if (const auto fields = split(note, {"\0", 1}); fields.size() == 4) {
-    const Package known{std::string(fields[0]), std::string(fields[1]), std::string(fields[2]),
-                        std::string(fields[3])};
-    if (stamp_text(known.record) == known.stamp) return known;
+  if (const auto fields = split(note, separator);
+      packages == Packages::remembered && fields.size() > 3) {
+    Package known{
+        std::string(fields[1]), std::string(fields[2]), {fields.begin() + 3, fields.end()}};
+    if (stamps_of(known.watched) == fields[0]) return known;
   }
   auto found = search(wanted);
-  if (found && !found->stamp.empty()) {
-    cache.write_note(
-        name,
-        join(std::array{found->record, found->stamp, found->folder, found->identity}, {"\0", 1}));
-  }
+  if (!found) return std::nullopt;
+  const std::string fresh = join(std::array{stamps_of(found->watched), found->folder,
+                                            found->identity, join(found->watched, separator)},
+                                 separator);
+  if (fresh != note) cache.write_note(name, fresh);
   return found;
 }
 
 }  // namespace
 
-std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const Store& cache) {
+std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const Store& cache,
+                                            Packages packages) {
   for (const std::string& spelled : part.code(plan.target).include_dirs) {
     const IncludeDir wanted = parse_include_dir(spelled);
     if (!wanted.variable.empty() && !is_folder(part.folder_of(wanted))) {
@@ -87,7 +99,7 @@ std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const S
                       fmt::format("set {} to where that library is", wanted.variable)};
     }
     if (wanted.package.empty()) continue;
-    const auto package = find_package(wanted, cache);
+    const auto package = find_package(wanted, cache, packages);
     if (!package) {
       return Obstacle{fmt::format("it includes the package {}, which is not in {}", wanted.package,
                                   join(site_folders(home()))),
@@ -107,7 +119,7 @@ std::variant<Plan, Obstacle> with_libraries(Plan plan, const Part& part, const S
 
 std::optional<std::string> other_libraries(const std::string& compiler, const std::string& target,
                                            const Part& part, const Store& cache) {
-  const auto libraries = with_libraries({.target = target}, part, cache);
+  const auto libraries = with_libraries({.target = target}, part, cache, Packages::remembered);
   const auto* here = std::get_if<Plan>(&libraries);
   if (here == nullptr || compiler.ends_with(here->builder.identity)) return std::nullopt;
   return fmt::format("it was built by {}, and would now be built{}", compiler,

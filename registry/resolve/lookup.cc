@@ -67,7 +67,7 @@ std::optional<Code> Lookup::open(const Store& store, const Candidate& candidate)
       return code;
     }
   } catch (const Error& error) {
-    store.discard(candidate, error.what());
+    Store::discard(candidate, error.what());
     reason = error.what();
   }
   reject(candidate.target, *reason);

@@ -159,12 +159,18 @@ BuildRequest Part::request(const Plan& plan) const {
   std::ranges::copy(spec.defines, std::back_inserter(request.defines));
   for (const std::string& spelled : spec.include_dirs) {
     const IncludeDir dir = parse_include_dir(spelled);
+    if (spelled.starts_with('/')) request.fixed_paths.push_back(spelled);
     if (!dir.package.empty()) request.package_dirs.push_back(plan.package_dirs.at(spelled));
     request.include_dirs.push_back(!dir.package.empty()    ? request.package_dirs.back()
                                    : !dir.variable.empty() ? folder_of(dir)
                                                            : dir.path);
   }
   request.include_dirs.push_back(request.roots[1]);
+  // As in -I/opt/include. Taking a relative path's tail for one does no harm.
+  for (const std::string& option : spec.options) {
+    const auto slash = option.find('/');
+    if (slash != std::string::npos) request.fixed_paths.push_back(option.substr(slash));
+  }
 
   if (is_host_) {
     request.prelude = host_prelude(*op_);

@@ -7,6 +7,7 @@
 #include "registry/home.h"
 #include "registry/resolve/code.h"
 #include "registry/resolve/targets.h"
+#include "support/messages.h"
 #include "support/text.h"
 
 namespace opreg {
@@ -161,8 +162,19 @@ std::variant<Plan, Obstacle> plan_build(const Part& part, const Destination& des
   };
   // A named arch may be for another machine, so this one's driver is only a preference.
   const cuda::Driver* local = destination.is_named ? local_driver() : nullptr;
-  if (auto plan = local != nullptr ? plan_with(local->version()) : std::nullopt) return *plan;
-  if (auto plan = plan_with(destination.gpu().driver)) return *plan;
+  std::optional<Obstacle> here;
+  if (local != nullptr) {
+    if (auto plan = plan_with(local->version())) return *plan;
+    here = no_toolkit(options);
+  }
+  if (auto plan = plan_with(destination.gpu().driver)) {
+    if (here) {
+      warn_once("local driver",
+                fmt::format("what is built will not load on this machine: {}\n  fix     {}",
+                            here->reason, here->fix));
+    }
+    return *plan;
+  }
   return no_toolkit(options);
 }
 

@@ -4,6 +4,16 @@
 #include "support/settings.h"
 
 namespace opreg {
+namespace {
+
+std::string quoted_for_shell(const std::string& word) {
+  if (word.find_first_of(" \t\n!\"#$&'()*;<>?[\\]`{|}~") == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + '\'';
+}
+
+}  // namespace
 
 std::string title_of(const Manifest& op) {
   return op.variants.empty() ? op.name : fmt::format("{} ({})", op.name, variant_name(op));
@@ -12,7 +22,7 @@ std::string title_of(const Manifest& op) {
 std::string build_line(const Manifest& op, const std::string& arch) {
   std::string line =
       fmt::format("opreg {} {} --arch {}", op.bundled_files ? "bundle create FILE" : "build",
-                  op.found_by_name ? op.name : op.folder, arch);
+                  op.found_by_name ? op.name : quoted_for_shell(op.folder), arch);
   for (const VariantParameter& each : op.variants) {
     line += fmt::format(" --set {}={}", each.name, each.spelling());
   }

@@ -4,6 +4,7 @@
 #include "registry/resolve/refusal.h"
 #include "support/fail.h"
 #include "support/messages.h"
+#include "support/text.h"
 
 namespace opreg {
 
@@ -26,7 +27,9 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
   };
   BuildLock lock = cache_.lock(part.key(), plan.target, plan.builder.identity, is_built);
   if (built || is_built()) return std::move(*built);
-  if (auto failure = lock.failure_of(part.op().folder)) throw Error(ErrorKind::failed, *failure);
+  // Another's failure holds for us only where its headers came from the same places.
+  const std::string subject = join(part.roots());
+  if (auto failure = lock.failure_of(subject)) throw Error(ErrorKind::failed, *failure);
 
   trace.note("build", "compiling {}", describe_target(plan.target));
   Code code;
@@ -45,7 +48,7 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
                     error.what());
     const bool would_recur =
         error.kind() == ErrorKind::failed && dynamic_cast<const WorkerLost*>(&error) == nullptr;
-    if (would_recur) lock.leave_failure(part.op().folder, message);
+    if (would_recur) lock.leave_failure(subject, message);
     throw Error(error.kind(), message);
   }
   if (unfit) {

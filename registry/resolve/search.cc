@@ -72,7 +72,7 @@ std::variant<Plan, Obstacle> Search::plan(const Trace& trace) const {
   if (auto obstacle = why_op_cannot_compile(part_, destination_)) return std::move(*obstacle);
   auto planned = plan_build(part_, destination_, places_.toolkits, trace);
   if (std::holds_alternative<Obstacle>(planned)) return planned;
-  return with_libraries(std::get<Plan>(std::move(planned)), part_, places_.cache);
+  return with_libraries(std::get<Plan>(std::move(planned)), part_, places_.cache, Packages::sought);
 }
 
 // It is part of the install, and so counts as cached.
@@ -94,7 +94,8 @@ std::optional<Code> Search::shipped() {
 // What the last search for toolkits, or the last fetch, leads to.
 std::optional<Code> Search::remembered() {
   if (auto recalled = recall_plan(part_, destination_, places_.toolkits, trace_)) {
-    const auto planned = with_libraries(std::move(*recalled), part_, places_.cache);
+    const auto planned =
+        with_libraries(std::move(*recalled), part_, places_.cache, Packages::remembered);
     if (const auto* build = std::get_if<Plan>(&planned)) {
       if (auto code = lookup_.planned(places_.cache, *build)) return code;
     }

@@ -136,7 +136,7 @@ const void* Parameter::bind(const KernelArgument& argument, Device device,
       kind_ == Kind::untyped || (kind_ == Kind::record && argument.kind == Passed::bytes);
   if (is_plain && argument.size == size_) return argument.value;
   fail(ErrorKind::invalid, "got {}{}", describe_argument(argument),
-       kind_ == Kind::record ? fmt::format(", not one of {}", size_) : "");
+       kind_ == Kind::record ? fmt::format(", not a struct of {} bytes", size_) : "");
 }
 
 const void* Parameter::bind_tensor(const Tensor& tensor, Device device,

@@ -101,3 +101,12 @@ def test_clang_reads_device_code_by_its_compile_command(commands, sandbox):
     if not Path(toolkit.partition("=")[2], "include/curand_mtgp32_kernel.h").exists():
         pytest.skip("Clang needs a whole CUDA toolkit")
     check_with("clang++-22", commands[".cu"], sandbox)
+
+
+def test_only_its_own_compile_commands_are_replaced(opreg, write_op):
+    file = write_op() / "compile_commands.json"
+    for _ in range(2):
+        opreg("compile-commands", "axpy")
+    file.write_text('[{"file": "mine.cc"}]')
+    assert "is not opreg's" in opreg("compile-commands", "axpy", status=2).stderr
+    assert "mine.cc" in file.read_text()

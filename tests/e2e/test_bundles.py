@@ -300,3 +300,37 @@ def test_the_stored_sample_loads(opreg, driver, sandbox):
     opreg("bundle", "verify")
     driver.use("8.6")
     assert loaded(opreg, "leaky_relu", **BARE_NODE) == "sm_80 fetched"
+
+
+def test_only_a_bundle_is_replaced(opreg, bundle, write_op, sandbox):
+    write_op()
+    precious = write_files(sandbox.folder, {"job.record": "mine"}) / "job.record"
+    refusal = opreg("bundle", "create", precious, "axpy", "--arch", "sm_80", status=2).stderr
+    assert "is not a bundle" in refusal
+    assert precious.read_text() == "mine"
+    forgotten = opreg("bundle", "create", "fused_adam", "axpy", "--arch", "sm_80", status=2)
+    assert "name the bundle first" in forgotten.stderr
+    assert bundle("axpy", "--arch", "sm_80") == bundle("axpy", "--arch", "sm_86")
+
+
+def test_a_variable_may_be_set_where_its_library_is_not_installed(
+    opreg, bundle, write_op, driver, sandbox
+):
+    write_op(files={"axpy.cu": "#include <gain.h>\n" + AXPY}, cuda='include_dirs = ["$PREFIX/lib"]')
+    prefix = write_files(sandbox.folder / "prefix", {"lib/gain.h": ""})
+    bundle("axpy", "--arch", "sm_90", PREFIX=prefix)
+    assert loaded(opreg, PREFIX=sandbox.home) == "sm_90 fetched"
+
+
+def test_a_header_that_shadows_by_absolute_path_ends_a_bundles_use(
+    opreg, bundle, write_op, driver, sandbox
+):
+    top = write_files(sandbox.folder / "top", {"a/other.h": "", "b/lib/gain.h": ""})
+    write_op(
+        files={"axpy.cu": "#include <lib/gain.h>\n" + AXPY},
+        cuda=f'include_dirs = ["{top}/a", "{top}/b"]',
+    )
+    bundle("axpy", "--arch", "sm_90")
+    assert loaded(opreg) == "sm_90 fetched"
+    write_files(top, {"a/lib/gain.h": ""})
+    assert loaded(opreg) == "sm_90 compiled"

@@ -225,3 +225,62 @@ def test_a_kernel_in_two_unlinked_sources_is_refused(opreg, write_op):
     write_op(files={"op.toml": manifest, "twin.cu": AXPY})
     refusal = opreg("build", "axpy", "--arch", "sm_80", status=1).stderr
     assert 'two sources define the kernel "axpy"' in refusal
+
+
+USES_GAIN = {"axpy.cu": "#include <gain.h>\n" + AXPY}
+
+
+def test_a_package_that_comes_to_shadow_another_takes_its_place(opreg, write_op, sandbox, driver):
+    write_op(files=USES_GAIN, cuda='include_dirs = ["package:gain-lib/gains/include"]')
+    install(sandbox.home / ".local/lib/python3.12/site-packages", "1.0", 2)
+    site = sandbox.folder / "venv/lib/python3.12/site-packages"
+    site.mkdir(parents=True)
+    sandbox.env["VIRTUAL_ENV"] = sandbox.folder / "venv"
+    assert opreg.json("load", "axpy")["outcome"] == "compiled"
+    install(site, "2.0", 3)
+    assert opreg.json("load", "axpy")["outcome"] == "compiled"
+    assert opreg.json("load", "axpy")["outcome"] == "cached"
+
+
+def test_an_absolute_path_into_an_ops_folder_stays_where_it_is(opreg, write_op, sandbox):
+    include = f'options = ["-I{sandbox.ops}/axpy/inc"]'
+    folder = write_op(files=USES_GAIN | {"inc/gain.h": ""}, cuda=include)
+    assert outcome(opreg) == "compiled"
+    copy = shutil.copytree(sandbox.ops, sandbox.folder / "copy")
+    (folder / "inc/gain.h").write_text("// edited")
+    assert outcome(opreg, OPREG_PATH=copy) == "compiled"
+
+
+def test_an_absolute_path_into_a_variables_folder_stays_where_it_is(opreg, write_op, sandbox):
+    library = write_files(sandbox.folder / "library", {"v1/gain.h": ""})
+    write_op(files=USES_GAIN, cuda=f'include_dirs = ["{library}/v1", "$GAINS"]')
+    assert outcome(opreg, GAINS=library) == "compiled"
+    copy = shutil.copytree(library, sandbox.folder / "copy")
+    (library / "v1/gain.h").write_text("// edited")
+    assert outcome(opreg, GAINS=copy) == "compiled"
+
+
+def test_a_folder_that_becomes_a_header_shadows_another(opreg, write_op):
+    folder = write_op(files=USES_GAIN | {"b/gain.h": ""}, cuda='include_dirs = ["a", "b"]')
+    (folder / "a/gain.h").mkdir(parents=True)
+    assert [outcome(opreg), outcome(opreg)] == ["compiled", "cached"]
+    (folder / "a/gain.h").rmdir()
+    (folder / "a/gain.h").write_text("")
+    assert outcome(opreg) == "compiled"
+
+
+def test_a_waiter_with_other_headers_does_not_share_a_failure(
+    opreg, write_op, sandbox, wrapped_nvrtc
+):
+    write_op(files=USES_GAIN, cuda='include_dirs = ["$GAINS"]')
+    write_files(sandbox.folder, {"bad/gain.h": "#error broken", "good/gain.h": ""})
+    build = ("build", "axpy", "--arch", "sm_80")
+    with wrapped_nvrtc.held():
+        bad = opreg.start(*build, GAINS=sandbox.folder / "bad")
+        while not wrapped_nvrtc.workers():
+            assert bad.poll() is None
+            time.sleep(0.01)
+        good = opreg.start(*build, GAINS=sandbox.folder / "good")
+        time.sleep(0.5)  # to reach the lock; were it later, it would pass all the same
+    with bad, good:
+        assert (bad.wait(), good.wait()) == (1, 0)

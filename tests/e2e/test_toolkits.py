@@ -281,3 +281,10 @@ def test_minor_releases_that_opreg_does_not_know_work(
     assert "sm_90 cubin, by NVRTC 13.99" in toolkit_used(opreg, OPREG_NVRTC=future.library)
     driver.use("9.0", version="12.9")
     assert "sm_90 cubin, by NVRTC 12.4" in toolkit_used(opreg, OPREG_NVRTC=nvrtc_prefix("12.4"))
+
+
+def test_a_build_that_this_driver_cannot_load_says_so(opreg, write_op, driver, nvrtc_prefix):
+    write_op()
+    driver.use("9.0", version="12.4")
+    result = opreg("build", "axpy", "--arch", "sm_90", OPREG_NVRTC=nvrtc_prefix("13.0"))
+    assert_mentions(result.stderr, "will not load on this machine", "nvidia-cuda-nvrtc-cu12")

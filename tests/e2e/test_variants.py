@@ -1,5 +1,7 @@
 """Variants, per-arch paths and ops from a string."""
 
+import shlex
+
 import pytest
 
 SCALE = """
@@ -176,6 +178,7 @@ def test_too_many_variants_are_refused_before_any_is_built(opreg, write_op):
         ('link = "static"', 'cuda.link: must be "rdc" or "lto"'),
         ('options = ["-rdc=true"]', 'write link = "rdc"'),
         ('options = ["-std=c++11"]', "C++14 or later"),
+        ('options = ["-DT=8"]\n[variants]\nt = { default = true }', "macro of a variant"),
         ('include_dirs = ["$1/x"]', "write a variable as $NAME/folder"),
         ('include_dirs = ["package:cutlass"]', "package:NAME/folder"),
     ],
@@ -298,3 +301,10 @@ def test_a_parameter_may_have_a_name_that_nvrtc_uses_itself(opreg, write_op, nvr
     source = 'static_assert(__LINE__ == 1);\nextern "C" __global__ void axpy(T* y) { *y = 1; }'
     write_op(files={"axpy.cu": source}, cuda=table)
     assert set(built(opreg, "axpy", "--arch", "sm_80", "--all-variants").values()) == {"compiled"}
+
+
+def test_the_command_in_a_refusal_can_be_pasted(opreg, write_op, driver, sandbox):
+    folder = write_op().rename(sandbox.folder / "it's é $here")
+    refusal = opreg("load", folder, status=3, OPREG_JIT="off").stderr
+    opreg(*shlex.split(refusal.split("fix     opreg ")[1]))
+    opreg("load", folder, OPREG_JIT="off")

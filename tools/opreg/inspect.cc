@@ -203,8 +203,11 @@ class InspectCommand : public Subcommand {
       std::vector<InspectedFile> files = inspect(path, gpus);
       for (const InspectedFile& file : files) add_result(output, file);
       if (!output.text.empty()) output.text += "\n";
-      output.text += files.front().path == path ? details_of(files.front())
-                                                : listing_of(std::move(files), path, gpus);
+      if (files.front().path == path) {
+        output.text += details_of(files.front());
+      } else {
+        output.text += listing_of(std::move(files), path, gpus);
+      }
     }
     return output;
   }
