@@ -22,6 +22,8 @@ HANG = 120
 def test_kills_leave_no_hang_no_wrong_byte_and_no_litter(opreg, write_op, sandbox, driver):
     write_op(files={"axpy.cu": 'extern "C" __global__ void axpy() {}'})
     sandbox.env["OPREG_LOCK_TIMEOUT"] = 3600
+    # A leak check that is killed half-way complains on standard error.
+    sandbox.env["LSAN_OPTIONS"] = "detect_leaks=0"
     started = time.monotonic()
     opreg("load", "axpy")
     cold_seconds = time.monotonic() - started

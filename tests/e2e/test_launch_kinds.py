@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from harness.paths import ROOT, user_compiler
+from harness.paths import ROOT, is_sanitized
 
 OP = ROOT / "tests/e2e/launch_kinds"
 LAUNCHES = ("cuLaunchKernel", "cuLaunchKernelEx")
@@ -182,9 +182,7 @@ int main(int, char** words) {
 """
 
 
-@pytest.mark.skipif(
-    any("-fsanitize" in word for word in user_compiler()), reason="a sanitizer has its own new"
-)
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer has its own new")
 def test_a_repeated_launch_allocates_nothing(program, driver):
     at_load, _, repeated = program(COUNT_ALLOCATIONS)(OP, TEST_DRIVER_LOG=None).stdout.split()
     assert (at_load, repeated) == ("1", "0")

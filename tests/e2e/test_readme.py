@@ -2,13 +2,13 @@ import re
 
 import pytest
 from harness.ops import write_files
-from harness.paths import BUILD, ROOT
+from harness.paths import BUILD, ROOT, is_sanitized
 
 README = (ROOT / "README.md").read_text()
 
 
 def test_the_first_op_runs_as_written(sandbox, driver):
-    if "san" in BUILD.name:
+    if is_sanitized():
         pytest.skip("a plain g++ cannot link a sanitized library")
     section = README.partition("## A first op")[2].partition("\n## ")[0]
     write_files(sandbox.folder, dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", section, re.S)))

@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from harness.paths import is_sanitized
 
 SCALE = """
 #include <cuda_fp16.h>
@@ -31,25 +32,43 @@ sources = ["scale.cu"]
 kernels = ["scale<DTYPE, TILE>"]
 """
 
-PROGRAM = r"""
+CHOOSE = r"""
 #include <linux/seccomp.h>
 #include <opreg/opreg.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
-#include <string>
 
-static bool counting = false;
 static int allocations = 0;
 void* operator new(std::size_t size) {
-  allocations += counting;
+  ++allocations;
   return std::malloc(size);
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+int main() {
+  using namespace opreg;
+  const Op small = load_op("scale", {{"tile", 32}});
+  const Op half = load_op("scale", {{"tile", 32}, {"dtype", "float16"}});
+  // From here any system call but write and exit kills the process.
+  if (std::getenv("STRICT") && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) != 0) _exit(77);
+  if (allocations == 0) return 100;
+  allocations = 0;
+  const bool same =
+      &small.with({{"dtype", DType::float16}}).manifest() == &half.manifest() &&
+      &load_op("scale", {{"tile", 32}}, Device::cuda(0)).manifest() == &small.manifest();
+  syscall(SYS_exit, same ? allocations : 101);
+}
+"""
+
+PROGRAM = r"""
+#include <opreg/opreg.h>
+
+#include <cstdio>
+#include <string>
 
 using namespace opreg;
 
@@ -62,15 +81,6 @@ int main(int, char** argv) try {
     std::puts(variant_name(op.with({{"tile", "128"}}).manifest()).c_str());
     op.kernel("scale").launch({1, 32}, Buffer(DType::float16, {32}, gpu), 3);
     op.kernel("scale<DTYPE, TILE>").launch({1, 32}, Buffer(DType::float32, {32}, gpu), 3);
-  } else if (mode == "choose") {
-    const Op small = load_op("scale", {{"tile", 32}});
-    const Op half = load_op("scale", {{"tile", 32}, {"dtype", "float16"}});
-    // From here any system call but write and exit kills the process.
-    if (std::getenv("STRICT") && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) != 0) _exit(77);
-    counting = true;
-    const bool same = &small.with({{"dtype", DType::float16}}).manifest() == &half.manifest() &&
-                      &load_op("scale", {{"tile", 32}}, gpu).manifest() == &small.manifest();
-    syscall(SYS_exit, same ? allocations : 100);
   } else if (mode == "call") {
     float data[4] = {};
     load_op("typed").function("touch")(Tensor(data, {4}));
@@ -200,12 +210,17 @@ def test_a_variants_kernel_has_that_variants_types(program, scale, driver):
     ]
 
 
+unsanitized = pytest.mark.skipif(is_sanitized(), reason="a sanitizer has its own new")
+
+
+@unsanitized
 def test_choosing_a_loaded_variant_allocates_nothing(program, scale, driver):
-    program(PROGRAM)("choose")
+    program(CHOOSE)()
 
 
+@unsanitized
 def test_choosing_a_loaded_variant_makes_no_system_call(program, scale, driver):
-    status = program(PROGRAM)("choose", STRICT=1, status=None).status
+    status = program(CHOOSE)(STRICT=1, status=None).status
     if status == 77:
         pytest.skip("this system does not allow strict seccomp")
     assert status == 0

@@ -28,3 +28,7 @@ def user_compiler():
     command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"]
     compiler = next(word for word in shlex.split(command) if not word.endswith("ccache"))
     return [compiler, f"-fsanitize={sanitizers}"]
+
+
+def is_sanitized():
+    return any(word.startswith("-fsanitize") for word in user_compiler())
