@@ -62,7 +62,7 @@ void FileLog::note(const std::string& path, const std::optional<Digest>& digest)
         !is_under(path, roots_[input.root]) || roots_[root].size() > roots_[input.root].size();
     if (is_under(path, roots_[root]) && is_inner) input.root = root;
   }
-  // Some compilers put the working directory before each relative path, "../shared" included. Such
+  // Some compilers put the working directory before each relative path, "../common" included. Such
   // a path moves with the op. Any other absolute one was written so, and stays where it is.
   if (is_under(path, roots_[input.root])) {
     // There is no telling which of the two ways led to it.

@@ -148,7 +148,7 @@ std::vector<std::string> Store::entry_paths() const {
   return paths_matching(path("entries"), fmt::format("*/*/*{}", entry_ending));
 }
 
-std::optional<Entry> Store::read(const Candidate& candidate) const {
+std::optional<Entry> Store::read(const Candidate& candidate) {
   std::optional<std::string> bytes;
   try {
     bytes = read_file(candidate.path);

@@ -49,7 +49,7 @@ class Store {
   std::vector<std::string> entry_paths() const;
 
   // Nothing where the entry is gone or damaged. A damaged one is removed, with a warning.
-  std::optional<Entry> read(const Candidate& candidate) const;
+  static std::optional<Entry> read(const Candidate& candidate);
   static void discard(const Candidate& candidate, std::string_view damage);
 
   // Leaves a sound entry of the same name as it is. `lock` is let go before the housekeeping.

@@ -18,7 +18,7 @@ std::optional<Entry> entry_behind(const Store& cache, const Part& part, const Co
   if (!code.unsaved.empty()) fail(ErrorKind::failed, "a push needs a cache: {}", code.unsaved);
   for (const Candidate& candidate : cache.candidates(part.key())) {
     if (candidate.target != code.target || !candidate.built_by(code.compiler)) continue;
-    auto entry = cache.read(candidate);
+    auto entry = Store::read(candidate);
     if (entry && entry->label.inputs == code.inputs) return entry;
   }
   if (code.outcome != Outcome::compiled) return std::nullopt;

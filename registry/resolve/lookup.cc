@@ -52,7 +52,7 @@ std::optional<std::string> Lookup::why_not_target(const std::string& target) con
 }
 
 std::optional<Code> Lookup::open(const Store& store, const Candidate& candidate) {
-  auto entry = store.read(candidate);
+  auto entry = Store::read(candidate);
   if (!entry) {
     reject(candidate.target, "its file was damaged or could not be read");
     return std::nullopt;

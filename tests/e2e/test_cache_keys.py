@@ -99,16 +99,16 @@ def test_has_include_follows_the_disk(nvrtc, opreg, write_op, load, name):
 
 
 SHARING = {
-    "axpy.cu": '#include "own.h"\n#include "../shared/a.h"\n#include <b.h>\n' + AXPY,
+    "axpy.cu": '#include "own.h"\n#include "../common/a.h"\n#include <b.h>\n' + AXPY,
     "own.h": "// 1",
-    "../shared/a.h": "// 1",
-    "../shared/include/b.h": "// 1",
+    "../common/a.h": "// 1",
+    "../common/include/b.h": "// 1",
 }
 
 
 @pytest.fixture
 def sharing_op(write_op):
-    return write_op(files=SHARING, cuda='include_dirs = ["../shared/include"]')
+    return write_op(files=SHARING, cuda='include_dirs = ["../common/include"]')
 
 
 def test_a_moved_op_does_not_rebuild(nvrtc, sharing_op, sandbox, load):
@@ -121,7 +121,7 @@ def test_a_copied_op_answers_to_its_own_headers(nvrtc, sharing_op, sandbox, load
     load()
     copy = shutil.copytree(sandbox.ops, sandbox.folder / "copy")
     assert load(OPREG_PATH=copy) == "cached"
-    for name in ["axpy/own.h", "shared/a.h", "shared/include/b.h"]:
+    for name in ["axpy/own.h", "common/a.h", "common/include/b.h"]:
         edit_unseen(copy / name)
         assert (name, load(OPREG_PATH=copy), load()) == (name, "compiled", "cached")
 
@@ -129,14 +129,14 @@ def test_a_copied_op_answers_to_its_own_headers(nvrtc, sharing_op, sandbox, load
 def test_a_linked_op_answers_to_the_headers_beside_its_real_folder(
     nvrtc, sharing_op, sandbox, load
 ):
-    links = write_files(sandbox.folder / "links", {"shared/a.h": "#error"})
+    links = write_files(sandbox.folder / "links", {"common/a.h": "#error"})
     (links / "axpy").symlink_to(sharing_op)
     assert (load(OPREG_PATH=links), load(OPREG_PATH=links), load()) == (
         "compiled",
         "cached",
         "cached",
     )
-    edit_unseen(sandbox.ops / "shared/a.h")
+    edit_unseen(sandbox.ops / "common/a.h")
     assert load(OPREG_PATH=links) == "compiled"
 
 

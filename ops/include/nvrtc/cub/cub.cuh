@@ -2,6 +2,10 @@
 // CUB's own cub.cuh refuses NVRTC, because its device-wide algorithms launch kernels from the host.
 // This is the rest: all that a kernel can call.
 
+// CUB 2.8 uses what it has itself deprecated, and NVRTC has no notion of a system header.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1444
+
 // First, because in CUB 2.3 they take in Thrust's host code once a sort has brought its version.
 #include <cub/block/block_load.cuh>
 #include <cub/warp/warp_load.cuh>
@@ -26,3 +30,5 @@
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
 #include <cub/warp/warp_store.cuh>
+
+#pragma nv_diagnostic pop
