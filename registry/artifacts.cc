@@ -6,6 +6,7 @@
 #include "cache/index.h"
 #include "registry/build_targets.h"
 #include "registry/bundle/bundled_code.h"
+#include "registry/manifest/variants.h"
 #include "registry/resolve/compiler_log.h"
 #include "registry/resolve/resolver.h"
 #include "support/concurrently.h"
@@ -23,9 +24,7 @@ BuildInfo info_on(const Code& code, const Manifest& op) {
 
 // Throws where the entry is damaged, or is for a variant or part that the op no longer has.
 std::optional<BuildInfo> info_if_current(const Manifest& op, const IndexRow& row) {
-  const auto words = split(row.variant, " ");
-  const std::vector<std::string> settings(words.begin(), words.end());
-  const Manifest variant = choose_variants(op, parse_variant_set(settings)).front();
+  const Manifest variant = variant_named(op, row.variant);
   if (row.part == "host" ? !op.host : !op.cuda) return std::nullopt;
   const Part part = row.part == "host" ? Part::host_code(variant) : Part::device_code(variant);
   Entry entry = read_entry(read_file(row.path).value_or(""));

@@ -6,6 +6,7 @@
 
 #include "cache/freshness.h"
 #include "registry/manifest/source_op.h"
+#include "registry/manifest/variants.h"
 #include "registry/resolve/changes.h"
 #include "registry/resolve/compiler_log.h"
 #include "registry/resolve/libraries.h"
@@ -109,9 +110,7 @@ std::vector<Entry> current_bundled_entries(const Manifest& op) {
   const Store cache = Store::cache();
   const auto is_current = [&](const Label& label) {
     try {
-      const auto words = split(label.variant, " ");
-      const std::vector<std::string> settings(words.begin(), words.end());
-      const Manifest variant = choose_variants(op, parse_variant_set(settings)).front();
+      const Manifest variant = variant_named(op, label.variant);
       if (label.part == "host")
         return op.host && !why_stale(label, Part::host_code(variant), cache);
       return op.cuda && !why_stale(label, Part::device_code(variant), cache);

@@ -187,6 +187,12 @@ std::string variant_name(const Manifest& op) {
   return join(settings, " ");
 }
 
+Manifest variant_named(const Manifest& op, std::string_view name) {
+  const auto words = split(name, " ");
+  const std::vector<std::string> settings(words.begin(), words.end());
+  return choose_variants(op, parse_variant_set(settings)).front();
+}
+
 std::string allowed_values(const VariantParameter& parameter) {
   if (parameter.choices.empty()) return fmt::format("{} to {}", parameter.min, parameter.max);
   std::vector<std::string> names;

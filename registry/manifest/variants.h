@@ -21,6 +21,9 @@ std::vector<VariantParameter> read_variants(const Field& table);
 VariantValues values_for(const Manifest& op, Settings settings = {});
 Manifest with_values(Manifest op, const VariantValues& values);
 
+// The reverse of `variant_name`. Throws where the op no longer has that variant.
+Manifest variant_named(const Manifest& op, std::string_view name);
+
 // NAME=VALUE for each macro that tells the sources their variant.
 std::vector<std::string> variant_defines(const Manifest& op);
 
