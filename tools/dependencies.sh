@@ -18,7 +18,7 @@ apt_build=(
   "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev" "libclang-common-$llvm-dev"
   "liblld-$llvm-dev"
 )
-apt_checks=("clang-$llvm" "clang-format-$llvm" "libclang-rt-$llvm-dev")
+apt_checks=("clang-$llvm" "clang-format-$llvm" "libclang-rt-$llvm-dev" zsh fish)
 # What a static libarchive asks the linker for.
 apt_wheels=(libacl1-dev libbz2-dev liblzma-dev libxml2-dev nettle-dev)
 apt_pack=(patchelf)

@@ -21,9 +21,15 @@ Device default_device(const Manifest& op) {
   if (op.runs_on_cpu()) return Device::cpu();
   std::string absence;
   cuda::start_driver(&absence);
-  fail(ErrorKind::unfit, "{} has only CUDA code, and {}{}", op.name, absence,
-       op.source_text ? ""
-                      : "\n  fix     to build it for another machine: " + build_line(op, "sm_90"));
+  std::vector<std::string> fixes;
+  if (op.cuda && op.cuda->images.empty()) {
+    fixes.emplace_back("to run it on the CPU, load it for the device emu");
+  }
+  if (!op.source_text) {
+    fixes.push_back("to build it for another machine: " + build_line(op, "sm_90"));
+  }
+  fail(ErrorKind::unfit, "{} has only CUDA code, and {}\n  fix     {}", op.name, absence,
+       join(fixes, "\n          "));
 }
 
 template <class ReadManifest>

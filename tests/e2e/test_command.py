@@ -2,14 +2,13 @@
 
 import os
 import pty
+import re
 import subprocess
 
 import pytest
 from harness.answers import assert_mentions, built
 from harness.ops import AXPY
 from harness.toolkits import wait_until
-
-SUBCOMMANDS = ["build", "load", "info", "report", "explain"]
 
 
 def test_build_gives_one_result_for_each_op_and_target(opreg, write_op):
@@ -100,13 +99,20 @@ def test_info_shows_each_argument_of_a_function(opreg):
     [
         ("", {}, 2, "--help"),
         ("biuld", {}, 2, "biuld"),
-        ("load", {}, 2, "op"),
+        ("load", {}, 2, "OP is required; see opreg load --help"),
+        ("load axpy broken", {}, 2, '"broken" is one argument too many'),
+        ("load axpy --arch sm_90", {}, 2, "there is no option --arch;"),
+        ("load axpy --device cpu --device 0", {}, 2, "--device takes one value"),
+        ("--arch sm_90 build", {}, 2, "a subcommand must come before --arch"),
+        ("cache", {}, 2, "Usage: opreg cache SUBCOMMAND"),
+        ("build --arch", {}, 2, "--arch needs a value"),
+        ("build --arch sm_80 sm_90", {}, 2, "sm_90 is an arch, not an op"),
         ("load axpi", {}, 2, 'did you mean "axpy"'),
         ("info absent", {}, 2, "absent"),
         ("explain ./absent", {}, 2, "op.toml"),
         ("build axpy absent", {}, 2, "absent"),
         ("build --bogus", {}, 2, "--bogus"),
-        ("build -j many", {}, 2, "many"),
+        ("build -j many", {}, 2, '--jobs must be a whole number, not "many"'),
         ("build -j -1", {}, 2, "-1"),
         ("build --arch ,", {}, 2, "empty"),
         ("load axpy --device gpu", {}, 2, "gpu"),
@@ -137,14 +143,51 @@ def test_a_document_stays_valid_with_bytes_that_are_not_utf8(opreg, write_op):
     assert "caf" in result["reason"]
 
 
-def test_help_names_each_subcommand_and_the_statuses(opreg):
-    assert_mentions(opreg("--help").stdout, *SUBCOMMANDS, "Exit status")
+def test_help_names_the_statuses_and_the_release(opreg):
+    assert_mentions(opreg("--help").stdout, "Exit status", "--version")
     assert opreg("--version").stdout.split() == ["opreg", opreg.json("report")["version"]]
 
 
-@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
-def test_each_subcommand_has_help(opreg, subcommand):
-    assert_mentions(opreg(subcommand, "--help").stdout, f"opreg {subcommand}", "--json")
+def help_pages(opreg, *words):
+    page = opreg(*words, "--help").stdout
+    yield words, page
+    for name in re.findall(r"^  (\S+)", page.partition("Subcommands:")[2], re.MULTILINE):
+        yield from help_pages(opreg, *words, name)
+
+
+def test_each_subcommand_has_help_that_fits_a_terminal(opreg):
+    pages = dict(help_pages(opreg))
+    for words, page in pages.items():
+        assert f"Usage: {' '.join(['opreg', *words])} " in page
+        assert max(map(len, page.splitlines())) <= 80, page
+        assert opreg("help", *words).stdout == page
+    assert "create FILE [OP...] --arch LIST [OPTION...]\n" in pages["bundle", "create"]
+
+
+@pytest.mark.parametrize("subcommand", ["build", "info", "explain", "dump"])
+def test_arch_may_be_repeated(opreg, write_op, sandbox, subcommand):
+    write_op()
+    done = opreg(subcommand, "axpy", "--arch", "sm_80", "--arch=9.0", cwd=sandbox.folder)
+    assert_mentions(done.stdout, "sm_80", "sm_90")
+
+
+def test_json_may_come_before_the_subcommand(opreg):
+    assert opreg("--json", "cache", "stats").json["entries"] == 0
+
+
+def test_an_op_may_bear_the_name_of_an_arch(opreg, write_op):
+    write_op("hopper")
+    assert built(opreg, "hopper", "--arch", "sm_90") == {"sm_90": "compiled"}
+
+
+def test_with_no_gpu_a_load_points_to_emu(opreg, write_op):
+    write_op()
+    assert_mentions(opreg("load", "axpy", status=3).stderr, "device emu", "build axpy --arch")
+
+
+def test_info_keeps_a_long_name_in_its_column(opreg):
+    lines = opreg("info", "fused_adam").stdout.splitlines()
+    assert len({line.index(" tensor") for line in lines if re.match(r"  \w+ +tensor", line)}) == 1
 
 
 def on_a_terminal(opreg, *arguments, **settings):

@@ -1,6 +1,7 @@
 #include "tools/opreg/build.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
+#include <opreg/manifest.h>
 
 #include <algorithm>
 #include <set>
@@ -11,8 +12,20 @@
 namespace opreg::cli {
 namespace {
 
-std::string title_of(const BuildResult& result) {
-  return result.variant.empty() ? result.op : fmt::format("{} ({})", result.op, result.variant);
+constexpr const char* archs_of_others =
+    "Archs, such as sm_80,sm_90a or '8.0;9.0+PTX', or cpu for host code alone. Host code is built "
+    "for every CPU level";
+
+// After `--arch sm_80 sm_90`, the second would be reported as an unknown op.
+void refuse_arch_as_op(const std::string& name) {
+  try {
+    parse_archs(name);
+  } catch (const Error&) {
+    return;
+  }
+  if (name.empty() || std::ranges::count(list_ops(), name) != 0) return;
+  throw Error(ErrorKind::invalid,
+              name + " is an arch, not an op; write archs as in --arch sm_80,sm_90");
 }
 
 std::string work_of(const BuildResult& result) {
@@ -35,12 +48,7 @@ std::string line_for(const BuildResult& result, std::size_t name_width) {
 
 class Build : public Subcommand {
  public:
-  std::vector<Option> options() override {
-    return choice_.options(
-        "auto (the default: each visible GPU and this CPU), or targets such as sm_80,sm_90a, "
-        "'8.0;9.0+PTX' or x86-64-v3",
-        false);
-  }
+  std::vector<Option> options() override { return choice_.options(/*is_for_others=*/false); }
 
   Output run() override { return choice_.run(build_ops); }
 
@@ -50,12 +58,13 @@ class Build : public Subcommand {
 
 }  // namespace
 
-std::vector<Option> BuildChoice::options(const char* arch_help, bool needs_arch) {
+std::vector<Option> BuildChoice::options(bool is_for_others) {
   return {
-      {"ops", "OP", "Ops by name, or by the path of their folder (default: all)", &ops_},
+      {"", "OP", "Ops by name, or by the path of their folder (default: all)", &ops_},
       {"--from", "FILE", "Build what a run with OPREG_RECORD=FILE loaded", &records_},
-      {"--arch", "LIST", arch_help, &archs_, needs_arch},
-      {"--set", "NAME=VALUES", "Variants to build, as in tile=32,64 or dtype=all", &settings_},
+      is_for_others ? archs_.option(archs_of_others, true) : archs_.option(),
+      {"--set", "NAME=VALUES",
+       "Variants to build, such as tile=32,64 or dtype=all; may be repeated", &settings_},
       {"--all-variants", "", "Build each value of the parameters that --set leaves out",
        &all_variants_},
       {"-j,--jobs", "N", "Compilers to run at a time (default: by cores and free memory)", &jobs_},
@@ -86,6 +95,7 @@ Output BuildChoice::run(const Action& action) const {
 }
 
 std::vector<BuildResult> BuildChoice::build(const Action& action) const {
+  std::ranges::for_each(ops_, refuse_arch_as_op);
   Progress progress;
   std::set<std::string> said;
   const auto say = [&](const std::string& message) {
@@ -94,7 +104,7 @@ std::vector<BuildResult> BuildChoice::build(const Action& action) const {
   return action({
       .ops = ops_,
       .records = records_,
-      .archs = archs_.empty() ? "auto" : fmt::format("{}", fmt::join(archs_, ",")),
+      .archs = archs_.list(),
       .variants = parse_variant_set(settings_),
       .all_variants = all_variants_,
       .jobs = jobs_,
@@ -112,7 +122,7 @@ std::vector<BuildResult> BuildChoice::build(const Action& action) const {
 }
 
 SubcommandEntry build_command() {
-  return {"build", "Build ops ahead of time", std::make_unique<Build>()};
+  return {"build", "Build ops ahead of time, into the cache", std::make_unique<Build>()};
 }
 
 }  // namespace opreg::cli

@@ -6,16 +6,23 @@
 #include <string>
 #include <vector>
 
+#include "tools/opreg/arch_choice.h"
 #include "tools/opreg/command.h"
 
 namespace opreg::cli {
 
-// The options and the output that `build` and `bundle create` share.
+// "matmul (tile=64)", of a BuildResult or a BundleEntry.
+std::string title_of(const auto& built) {
+  return built.variant.empty() ? built.op : built.op + " (" + built.variant + ')';
+}
+
+// The options and the output that `build`, `bundle create` and `remote push` share.
 class BuildChoice {
  public:
   using Action = std::function<std::vector<BuildResult>(const BuildOptions&)>;
 
-  std::vector<Option> options(const char* arch_help, bool needs_arch);
+  // What goes to other machines needs its archs named.
+  std::vector<Option> options(bool is_for_others);
   Output run(const Action& action) const;
 
  private:
@@ -23,7 +30,7 @@ class BuildChoice {
 
   std::vector<std::string> ops_;
   std::vector<std::string> records_;
-  std::vector<std::string> archs_;
+  ArchChoice archs_;
   std::vector<std::string> settings_;
   bool all_variants_ = false;
   unsigned jobs_ = 0;

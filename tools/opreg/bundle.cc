@@ -12,11 +12,8 @@ namespace {
 class Create : public Subcommand {
  public:
   std::vector<Option> options() override {
-    std::vector<Option> options = choice_.options(
-        "Targets such as sm_80,sm_90a or '8.0;9.0+PTX'; cpu for host code alone. Host code is "
-        "built for every x86-64 level",
-        true);
-    options.insert(options.begin(), {"file", "FILE", "The bundle to write", &file_, true});
+    std::vector<Option> options = choice_.options(/*is_for_others=*/true);
+    options.insert(options.begin(), {"", "FILE", "The bundle to write", &file_, true});
     return options;
   }
 
@@ -37,8 +34,8 @@ class Create : public Subcommand {
 class Merge : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"file", "FILE", "The bundle to write", &file_, true},
-            {"parts", "PART", "Bundles, or folders of them", &places_, true}};
+    return {{"", "FILE", "The bundle to write", &file_, true},
+            {"", "PART", "Bundles, or folders of them", &places_, true}};
   }
 
   Output run() override {
@@ -50,10 +47,6 @@ class Merge : public Subcommand {
   std::string file_;
   std::vector<std::string> places_;
 };
-
-std::string title_of(const BundleEntry& entry) {
-  return entry.variant.empty() ? entry.op : fmt::format("{} ({})", entry.op, entry.variant);
-}
 
 void add_entries(const std::vector<BundleEntry>& entries, Json& json, std::string& text) {
   std::size_t width = 0;
@@ -76,7 +69,7 @@ class Examine : public Subcommand {
   explicit Examine(bool lists) : lists_(lists) {}
 
   std::vector<Option> options() override {
-    return {{"files", "FILE", "Bundles, or folders of them (default: OPREG_BUNDLES)", &places_}};
+    return {{"", "FILE", "Bundles, or folders of them (default: OPREG_BUNDLES)", &places_}};
   }
 
   Output run() override {
@@ -114,9 +107,10 @@ SubcommandEntry bundle_command() {
           "Put prebuilt ops in one file, for machines with no compiler",
           nullptr,
           {{"create", "Build ops and write them to a bundle", std::make_shared<Create>()},
-           {"merge", "Write what several bundles hold to one", std::make_shared<Merge>()},
-           {"list", "Show what bundles hold", std::make_shared<Examine>(true)},
-           {"verify", "Check every byte of bundles", std::make_shared<Examine>(false)}}};
+           {"merge", "Merge several bundles into one", std::make_shared<Merge>()},
+           {"list", "List what bundles hold", std::make_shared<Examine>(true)},
+           {"verify", "Check every byte of bundles; exit 1 on a problem",
+            std::make_shared<Examine>(false)}}};
 }
 
 }  // namespace opreg::cli

@@ -34,7 +34,7 @@ std::string entries_text(std::int64_t count) {
 class List : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"ops", "OP", "Only the entries of these ops", &ops_}};
+    return {{"", "OP", "Only the entries of these ops", &ops_}};
   }
 
   Output run() override {
@@ -117,7 +117,8 @@ Output output_for(const CacheRemoval& removal) {
 class Collect : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"--max-size", "SIZE", "Such as 500M (default: OPREG_CACHE_SIZE, else 5G)", &size_}};
+    return {{"--max-size", "SIZE",
+             "The size to cut it to, such as 500M (default: OPREG_CACHE_SIZE, else 5G)", &size_}};
   }
 
   Output run() override { return output_for(collect_cache(size_)); }
@@ -139,7 +140,7 @@ SubcommandEntry cache_command() {
           nullptr,
           {{"list", "List the entries, the most recently used first", std::make_unique<List>()},
            {"stats", "Show the cache's folder, size and limit", std::make_unique<Stats>()},
-           {"verify", "Read every entry and remove the damaged; exits 1 if there were any",
+           {"verify", "Check every entry and remove the damaged; exit 1 on a problem",
             std::make_unique<Verify>()},
            {"gc", "Remove what killed jobs left, and the least recently used above the limit",
             std::make_unique<Collect>()},

@@ -18,14 +18,25 @@ struct Output {
   int status = 0;
 };
 
-// A positional argument where the name has no dash. This stands between subcommands and CLI11,
-// which is slow to compile.
+// The parser, the help and shell completion all follow from these.
 struct Option {
-  const char* name;
+  const char* name;  // such as "--arch" or "-j,--jobs"; empty for a positional argument
   const char* value_name;
   const char* help;
   std::variant<std::string*, std::vector<std::string>*, unsigned*, bool*> value;
   bool required = false;
+
+  bool is_positional() const { return *name == '\0'; }
+  bool is_flag() const { return std::holds_alternative<bool*>(value); }
+  bool repeats() const { return std::holds_alternative<std::vector<std::string>*>(value); }
+
+  // The long one is last.
+  std::vector<std::string> spellings() const {
+    const std::string both = name;
+    const std::size_t comma = both.find(',');
+    if (comma == std::string::npos) return {both};
+    return {both.substr(0, comma), both.substr(comma + 1)};
+  }
 };
 
 // It owns the variables that its options point to.
@@ -42,6 +53,7 @@ struct SubcommandEntry {
   const char* summary;
   std::shared_ptr<Subcommand> command;
   std::vector<SubcommandEntry> children = {};  // in place of a command: `opreg cache list`
+  const char* footer = "";                     // ends its help
 };
 
 SubcommandEntry build_command();

@@ -9,7 +9,8 @@ class CompileCommands : public Subcommand {
   std::vector<Option> options() override {
     return {op_.name_option(),
             op_.set_option(),
-            {"--arch", "ARCH", "The target to show (default: auto, this machine)", &archs_},
+            {"--arch", "ARCH",
+             "The arch to edit for, such as sm_90 (default: auto, this machine's)", &archs_},
             {"-o,--output", "FOLDER", "Where the files go (default: the op's folder)", &folder_}};
   }
 

@@ -51,20 +51,14 @@ Words split(const std::string& text) {
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-Words spellings_of(const Option& option) {
-  std::string names = option.name;
-  std::ranges::replace(names, ',', ' ');
-  return split(names);
-}
-
 Words values_of(const Option& option) {
   const std::string_view kind = option.value_name;
   if (kind == "OP") return list_ops();
   if (kind == "SHELL") return {"bash", "fish", "zsh"};
+  if (kind == "DEVICE") return {"cpu", "cuda", "emu"};
+  if (kind == "FORMAT") return {"ds_report", "opreg"};
   if (option.name != std::string_view("--arch")) return {};
-  Words archs = split("sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_103 sm_120");
-  if (kind == "LIST") archs.emplace_back("auto");
-  return archs;
+  return split("auto sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_103 sm_120");
 }
 
 // `before` holds the words after the subcommand's name.
@@ -74,23 +68,25 @@ Words arguments_after(const std::vector<Option>& options, std::span<const std::s
   std::vector<const Option*> positionals;
   const Option* awaited = nullptr;
   for (const Option& option : options) {
-    if (*option.name != '-') positionals.push_back(&option);
-    if (*option.name == '-') flags.push_back(spellings_of(option).back());
+    if (option.is_positional()) {
+      positionals.push_back(&option);
+    } else {
+      flags.push_back(option.spellings().back());
+    }
   }
   std::size_t given = 0;
   for (const std::string& word : before) {
     if (std::exchange(awaited, nullptr) != nullptr) continue;
     if (!word.starts_with('-')) ++given;
     for (const Option& option : options) {
-      const bool takes_value = *option.name == '-' && !std::holds_alternative<bool*>(option.value);
-      if (takes_value && std::ranges::count(spellings_of(option), word) != 0) awaited = &option;
+      if (!option.is_flag() && std::ranges::count(option.spellings(), word) != 0) awaited = &option;
     }
   }
   if (awaited != nullptr) return values_of(*awaited);
   if (wants_option || positionals.empty()) return flags;
   if (given < positionals.size()) return values_of(*positionals[given]);
   const Option& last = *positionals.back();
-  return std::holds_alternative<Words*>(last.value) ? values_of(last) : flags;
+  return last.repeats() ? values_of(last) : flags;
 }
 
 Words words_after(std::span<const SubcommandEntry> entries, std::span<const std::string> before,
@@ -111,7 +107,7 @@ class Completion : public Subcommand {
   explicit Completion(const std::vector<SubcommandEntry>& entries) : entries_(&entries) {}
 
   std::vector<Option> options() override {
-    return {{"shell", "SHELL", "bash, zsh or fish", &shell_},
+    return {{"", "SHELL", "bash, zsh or fish", &shell_},
             {"--line", "TEXT", "For the script: list what may end this command line", &line_}};
   }
 
@@ -133,6 +129,9 @@ class Completion : public Subcommand {
     if (typed.size() < 2) return {};
     Words words = words_after(*entries_, std::span(typed).subspan(1, typed.size() - 2),
                               start.starts_with('-'));
+    // An item of a list, such as the second in sm_80,sm_90, follows those before it.
+    const std::string earlier = start.substr(0, start.rfind(',') + 1);
+    for (std::string& word : words) word.insert(0, earlier);
     std::erase_if(words, [&](const std::string& word) { return !word.starts_with(start); });
     return words;
   }
@@ -145,8 +144,7 @@ class Completion : public Subcommand {
 }  // namespace
 
 SubcommandEntry completion_command(const std::vector<SubcommandEntry>& entries) {
-  return {"completion", "Print the script that completes this command in a shell",
-          std::make_shared<Completion>(entries)};
+  return {"completion", "Print a shell's completion script", std::make_shared<Completion>(entries)};
 }
 
 }  // namespace opreg::cli

@@ -51,7 +51,7 @@ class Doctor : public Subcommand {
 }  // namespace
 
 SubcommandEntry doctor_command() {
-  return {"doctor", "Check the driver, toolkits and cache, and try a kernel; exits 1 on a problem",
+  return {"doctor", "Check the driver, toolkits and cache; exit 1 on a problem",
           std::make_unique<Doctor>()};
 }
 

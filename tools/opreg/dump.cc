@@ -1,3 +1,4 @@
+#include "tools/opreg/arch_choice.h"
 #include "tools/opreg/op_choice.h"
 #include "tools/opreg/write_files.h"
 
@@ -9,15 +10,15 @@ class Dump : public Subcommand {
   std::vector<Option> options() override {
     return {op_.name_option(),
             op_.set_option(),
-            {"--arch", "LIST", "Targets (default: auto, this machine)", &archs_},
+            archs_.option(),
             {"-o,--output", "FOLDER", "Where the files go (default: here)", &folder_}};
   }
 
-  Output run() override { return write_files(folder_, dump_op(op_.manifest(), archs_)); }
+  Output run() override { return write_files(folder_, dump_op(op_.manifest(), archs_.list())); }
 
  private:
   OpChoice op_;
-  std::string archs_ = "auto";
+  ArchChoice archs_;
   std::string folder_ = ".";
 };
 

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <opreg/report.h>
 
+#include "tools/opreg/arch_choice.h"
 #include "tools/opreg/command.h"
 #include "tools/opreg/op_choice.h"
 #include "tools/opreg/terminal.h"
@@ -14,7 +15,7 @@ class Explain : public Subcommand {
     return {
         op_.name_option(),
         op_.set_option(),
-        {"--arch", "LIST", "Explain for these targets (default: auto, this machine)", &archs_},
+        archs_.option(),
     };
   }
 
@@ -22,7 +23,7 @@ class Explain : public Subcommand {
     const Manifest op = op_.manifest();
     Output output{{{"op", op.name}, {"folder", op.folder}, {"parts", Json::array()}},
                   fmt::format("{}, in {}\n", op.name, op.folder)};
-    for (const Explanation& part : explain(op, archs_)) {
+    for (const Explanation& part : explain(op, archs_.list())) {
       output.text += fmt::format("\n{} code for {}\n", part.part, part.device);
       Json steps = Json::array();
       for (const auto& [topic, text] : part.steps) {
@@ -37,13 +38,13 @@ class Explain : public Subcommand {
 
  private:
   OpChoice op_;
-  std::string archs_ = "auto";
+  ArchChoice archs_;
 };
 
 }  // namespace
 
 SubcommandEntry explain_command() {
-  return {"explain", "Say which target a load would choose, what it would refuse, and what changed",
+  return {"explain", "Say what a load would choose or refuse, and what changed",
           std::make_unique<Explain>()};
 }
 

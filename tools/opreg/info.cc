@@ -1,6 +1,9 @@
 #include <fmt/ranges.h>
 #include <opreg/artifacts.h>
 
+#include <algorithm>
+
+#include "tools/opreg/arch_choice.h"
 #include "tools/opreg/command.h"
 #include "tools/opreg/op_choice.h"
 #include "tools/opreg/terminal.h"
@@ -108,6 +111,12 @@ void add_code(Output& output, const Manifest& op) {
   }
 }
 
+std::size_t name_width(const auto& named) {
+  std::size_t width = 16;
+  for (const auto& each : named) width = std::max(width, each.name.size());
+  return width;
+}
+
 void add_functions(Output& output, const Manifest& op) {
   output.json["functions"] = Json::array();
   for (const FunctionSpec& function : op.functions) {
@@ -116,7 +125,8 @@ void add_functions(Output& output, const Manifest& op) {
     Json arguments = Json::array();
     for (const ArgumentSpec& argument : function.arguments) {
       arguments.push_back(json_of(argument, function));
-      output.text += labelled(argument.name, text_of(argument, function), 16);
+      output.text +=
+          labelled(argument.name, text_of(argument, function), name_width(function.arguments));
     }
     output.json["functions"].push_back({{"name", function.name},
                                         {"summary", function.summary},
@@ -137,7 +147,7 @@ void add_variants(Output& output, const Manifest& op) {
     output.text += labelled(each.name,
                             fmt::format("{}, of {}{}{}", each.spelling(), allowed_values(each),
                                         each.summary.empty() ? "" : "\n", each.summary),
-                            16);
+                            name_width(op.variants));
   }
 }
 
@@ -183,9 +193,9 @@ void add_builds(Output& output, const Manifest& op, const std::vector<BuildInfo>
 class Info : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {op_.name_option(),
-            op_.set_option(),
-            {"--arch", "LIST", "Build for these targets if need be, and show only them", &archs_}};
+    return {op_.name_option(), op_.set_option(),
+            archs_.option("Archs to build for if need be, such as sm_80,sm_90a (default: show what "
+                          "is built already)")};
   }
 
   Output run() override {
@@ -200,13 +210,13 @@ class Info : public Subcommand {
     add_code(output, op);
     add_variants(output, op);
     add_functions(output, op);
-    add_builds(output, op, archs_.empty() ? cached_builds(op) : builds_for(op, archs_));
+    add_builds(output, op, archs_.is_given() ? builds_for(op, archs_.list()) : cached_builds(op));
     return output;
   }
 
  private:
   OpChoice op_;
-  std::string archs_;
+  ArchChoice archs_;
 };
 
 }  // namespace

@@ -186,14 +186,14 @@ std::string listing_of(std::vector<InspectedFile> files, const std::string& cont
 class InspectCommand : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {
-        {"FILE", "", "A cubin, PTX, fatbin, object file, executable, library, wheel or folder",
-         &paths_, true},
-        {"--arch", "LIST", "Judge for these GPUs, such as sm_90 or 8.6, and not this machine's",
-         &archs_},
-        {"--driver", "VERSION",
-         "Judge for a driver of this CUDA version, such as 12.4; with --arch the default is any",
-         &driver_}};
+    return {{"", "FILE", "A cubin, PTX, fatbin, object file, executable, library, wheel or folder",
+             &paths_, true},
+            {"--arch", "LIST",
+             "Archs to judge for, such as sm_90 or 8.6 (default: auto, each visible GPU)", &archs_},
+            {"--driver", "VERSION",
+             "The CUDA release of the driver to judge for, such as 12.4 (default: this machine's "
+             "or, with --arch, any)",
+             &driver_}};
   }
 
   Output run() override {
@@ -243,7 +243,7 @@ class InspectCommand : public Subcommand {
     }
     if (!gpus.empty()) return;
     const std::string message =
-        fmt::format("no GPU to judge for ({}); name one with --arch, such as --arch sm_90",
+        fmt::format("no GPU to judge for: {}; name one, as in --arch sm_90",
                     machine.problem.empty() ? machine.absence : machine.problem);
     if (driver) throw Error(ErrorKind::invalid, message);
     fmt::print(stderr, "opreg: {}\n", message);
@@ -257,8 +257,7 @@ class InspectCommand : public Subcommand {
 }  // namespace
 
 SubcommandEntry inspect_command() {
-  return {"inspect",
-          "List the GPU code in any binary, wheel or folder, and say whether it would run",
+  return {"inspect", "Say whether the GPU code in any binary or wheel would run",
           std::make_unique<InspectCommand>()};
 }
 

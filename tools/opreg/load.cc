@@ -13,7 +13,7 @@ class Load : public Subcommand {
     return {
         op_.name_option(),
         op_.set_option(),
-        {"--device", "DEVICE", "A GPU's number, cpu or emu (default: GPU 0, else the CPU)",
+        {"--device", "DEVICE", "cpu, cuda:N, emu or emu:checked (default: cuda:0, else cpu)",
          &device_},
     };
   }
@@ -39,8 +39,7 @@ class Load : public Subcommand {
 }  // namespace
 
 SubcommandEntry load_command() {
-  return {"load", "Load an op as a program would, and say which image it chose",
-          std::make_unique<Load>()};
+  return {"load", "Load an op as a program would, and say what it chose", std::make_unique<Load>()};
 }
 
 }  // namespace opreg::cli

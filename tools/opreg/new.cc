@@ -75,7 +75,7 @@ OPREG_TEST(refuses_another_shape) {
 class New : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"name", "NAME", "The op's name, or a path that ends in it", &path_, true}};
+    return {{"", "NAME", "The op's name, or a path that ends in it", &path_, true}};
   }
 
   Output run() override {

@@ -13,9 +13,11 @@ namespace opreg::cli {
 class OpChoice {
  public:
   Option name_option() {
-    return {"op", "OP", "An op by name, or by the path of its folder", &name_, true};
+    return {"", "OP", "An op by name, or by the path of its folder", &name_, true};
   }
-  Option set_option() { return {"--set", "NAME=VALUE", "A variant parameter's value", &assigned_}; }
+  Option set_option() {
+    return {"--set", "NAME=VALUE", "The variant, such as tile=64; may be repeated", &assigned_};
+  }
 
   const std::string& name() const { return name_; }
   Manifest manifest() { return choose_variant(find_op(name_), settings()); }

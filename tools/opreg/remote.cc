@@ -9,7 +9,7 @@ namespace {
 class Keygen : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"file", "FILE", "Where to write the signing key; it must not exist", &file_, true}};
+    return {{"", "FILE", "Where to write the signing key; it must not exist", &file_, true}};
   }
 
   // The text is a shell assignment.
@@ -24,12 +24,7 @@ class Keygen : public Subcommand {
 
 class PushOps : public Subcommand {
  public:
-  std::vector<Option> options() override {
-    return choice_.options(
-        "Targets such as sm_80,sm_90a or '8.0;9.0+PTX'; cpu for host code alone. Host code is "
-        "pushed for every x86-64 level",
-        true);
-  }
+  std::vector<Option> options() override { return choice_.options(/*is_for_others=*/true); }
 
   Output run() override {
     Push push;

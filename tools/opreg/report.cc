@@ -82,10 +82,11 @@ void add_deepspeed(Output& output, const DeepSpeedReport& deepspeed) {
 class ReportCommand : public Subcommand {
  public:
   std::vector<Option> options() override {
-    return {{"--format", "NAME", "opreg, or ds_report for that tool's layout", &format_},
-            {"--hide_operator_status", "", "With ds_report's layout: leave out the ops",
+    return {{"--format", "FORMAT", "opreg, or ds_report for that tool's layout (default: opreg)",
+             &format_},
+            {"--hide_operator_status", "", "In ds_report's layout, leave out the ops",
              &ds_options_.hide_operator_status},
-            {"--hide_errors_and_warnings", "", "With ds_report's layout: leave out the reasons",
+            {"--hide_errors_and_warnings", "", "In ds_report's layout, leave out the reasons",
              &ds_options_.hide_errors_and_warnings}};
   }
 
@@ -121,8 +122,7 @@ class ReportCommand : public Subcommand {
 }  // namespace
 
 SubcommandEntry report_command() {
-  return {"report",
-          "List each op, and whether it is installed for and compatible with this machine",
+  return {"report", "List the ops, and whether each is built and can run here",
           std::make_unique<ReportCommand>()};
 }
 

@@ -42,8 +42,7 @@ class Test : public Subcommand {
     return {
         op_.name_option(),
         op_.set_option(),
-        {"--device", "DEVICE", "Only on this one; may be repeated (default: emu, cpu and each GPU)",
-         &devices_},
+        {"--device", "DEVICE", "cpu, cuda:N or emu; may be repeated (default: all)", &devices_},
         {"--filter", "TEXT", "Only the tests with this in their name", &filter_},
         {"--timeout", "SECONDS", "The limit for one test, or 0 for none (default: 300)", &seconds_},
     };
