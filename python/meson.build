@@ -28,6 +28,7 @@ core = python.extension_module('_core',
   'src/binding.cc', 'src/extension.cc', 'src/frameworks.cc', 'src/function.cc', 'src/kernel.cc', 'src/manifest.cc',
   'src/module.cc', 'src/op.cc', 'src/scalars.cc', 'src/tensors.cc', 'src/torch_shortcuts.cc',
   'src/builds.cc', 'src/cache.cc', 'src/devices.cc', 'src/gpu.cc', 'src/questions.cc',
+  cpp_args: '-DOPREG_VERSION="@0@"'.format(meson.project_version()),
   link_with: nanobind,
   # In the wheel, or else from its link in the staged package.
   build_rpath: get_option('wheel') ? '$ORIGIN/native/lib' : '$ORIGIN/../../registry',

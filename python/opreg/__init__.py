@@ -1,7 +1,5 @@
 """Builds, caches and loads GPU and CPU ops. docs/python.md is the manual."""
 
-import sys
-
 from ._builds import (
     build,
     builds_for,
@@ -14,6 +12,7 @@ from ._builds import (
     merge_bundles,
     push,
 )
+from ._core import __version__ as __version__
 from ._errors import Error, FailedError, InvalidError, UnfitError
 from ._ops import Function, Kernel, Op, Symbol, load_op, load_source, tensor_map
 from ._questions import (
@@ -81,9 +80,11 @@ else:
         module = f"{__name__}.{name}"
         try:
             if name.isidentifier() and not name.startswith("__"):
-                __import__(module)
-                return sys.modules[module]
+                return __import__(module, fromlist=["__name__"])
         except ModuleNotFoundError as error:
             if error.name != module:
                 raise
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+del TYPE_CHECKING

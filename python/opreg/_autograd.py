@@ -41,7 +41,7 @@ class Declaration:
         if len(positional) > len(self.names) or any(name not in rest for name in keywords):
             raise InvalidError(
                 f"{self.title} takes only {', '.join(self.names)}, each once, "
-                "where torch follows the call"
+                "as a registered operator or under autograd"
             )
         for name in rest:
             if name not in given:

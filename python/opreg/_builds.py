@@ -32,7 +32,13 @@ def request(
     jobs: int = 0,
     on_compile: object = None,
     on_result: object = None,
+    **unknown: object,
 ) -> dict[str, object]:
+    if unknown:
+        raise InvalidError(
+            f"there is no option {', '.join(unknown)}; a build takes ops, archs, variants, "
+            "all_variants, records, jobs, on_compile and on_result"
+        )
     if not isinstance(jobs, int) or not 0 <= jobs < 2**31:
         raise InvalidError(f"jobs must be a count, or 0 for one on each core, and is {jobs!r}")
     return {

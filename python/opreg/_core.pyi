@@ -4,6 +4,8 @@ from typing import Any
 from . import results
 from ._values import Path
 
+__version__: str
+
 _Dim3 = int | Sequence[int]
 _Variant = dict[str, str | int]
 _Files = tuple[tuple[str, bytes], ...]

@@ -41,7 +41,10 @@ def parse_archs(archs: Archs) -> tuple[str, ...]:
 
 
 def report() -> Report:
-    """Whether each op is built and can run here. It compiles nothing and starts no CUDA."""
+    """Whether each op is built and can run here. It compiles nothing and starts no CUDA.
+
+    Where DeepSpeed is installed, the first report imports it in a worker, which takes seconds.
+    """
     return _core.report()
 
 

@@ -68,4 +68,5 @@ def listed(values: Paths) -> list[Any]:
 
 
 def arch_list(archs: Archs) -> str:
-    return " ".join(listed(archs))
+    """A float will do for an arch, as YAML makes one of 9.0."""
+    return " ".join(map(str, [archs] if isinstance(archs, float | int) else listed(archs)))

@@ -277,11 +277,31 @@ class OpStatus:
 
 
 @dataclass(frozen=True)
+class DeepSpeedOp(OpStatus):
+    """As it is under OPREG_DEEPSPEED=1."""
+
+    served_by: Literal["opreg", "prebuilt", "sources", "deepspeed", "nothing"]
+    op: str  # the one of ours that serves it
+    note: str  # why its prebuilt module is passed over
+
+
+@dataclass(frozen=True)
+class DeepSpeedReport:
+    version: str
+    accelerator: str
+    python: str
+    enabled: bool  # by OPREG_DEEPSPEED
+    problem: str  # why it cannot be imported, or is left to build its own ops
+    ops: tuple[DeepSpeedOp, ...]
+
+
+@dataclass(frozen=True)
 class Report:
     ops: tuple[OpStatus, ...]
     machine: Machine
     toolkits: tuple[Toolkit, ...]
     cache: str
+    deepspeed: DeepSpeedReport | None  # None where it is not installed, or OPREG_DEEPSPEED=0
 
 
 @dataclass(frozen=True)

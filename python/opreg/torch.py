@@ -62,6 +62,8 @@ class Operator:
             for place, each in enumerate(declared.inputs)
             if each.kind == "tensor" and each.layout == "contiguous" and not each.written
         ]
+        # The dispatcher leaves out the last arguments where they equal their defaults.
+        self._defaults = [declared.defaults.get(name) for name in declared.names]
         self._definition = torch.library.custom_op(
             f"{owner.namespace}::{function.name}",
             self._run,
@@ -93,17 +95,17 @@ class Operator:
                         "which the function would drop"
                     )
 
-    def _run(self, /, *positional: Any, **keywords: Any) -> Results:
-        inputs = self._declared.in_order(positional, keywords)
+    def _run(self, /, *given: Any) -> Results:
+        inputs = [*given, *self._defaults[len(given) :]]
         for place in self._copied:
             if inputs[place] is not None:
                 inputs[place] = inputs[place].contiguous()
         with torch.no_grad():
             return self._declared.run(*inputs)
 
-    def _fake(self, /, *positional: Any, **keywords: Any) -> Results:
+    def _fake(self, /, *given: Any) -> Results:
         declared = self._declared
-        inputs = declared.in_order(positional, keywords)
+        inputs = [*given, *self._defaults[len(given) :]]
         results = tuple(
             None if model is None else empty_result(each, model, inputs)
             for each, model in zip(declared.outputs, declared.models(inputs), strict=True)

@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
     }
   });
 
+  module.attr("__version__") = OPREG_VERSION;
   bind_ops(module);
   bind_extensions(module);
   bind_functions(module);

@@ -1,5 +1,6 @@
 // Questions about this machine, its ops and any binary.
 
+#include <opreg/deepspeed.h>
 #include <opreg/doctor.h>
 #include <opreg/inspect.h>
 #include <opreg/report.h>
@@ -39,8 +40,16 @@ nb::object record_of(const OpStatus& op) {
 }
 
 template <>
-nb::object record_of(const Report& report) {
-  return record("Report", report.ops, report.machine, report.toolkits, report.cache);
+nb::object record_of(const DeepSpeedOp& op) {
+  const OpStatus& status = op.status;
+  return record("DeepSpeedOp", status.name, status.installed, status.compatible, status.reason,
+                status.targets, op.served_by, op.op, op.note);
+}
+
+template <>
+nb::object record_of(const DeepSpeedReport& report) {
+  return record("DeepSpeedReport", report.version, report.accelerator, report.python,
+                report.is_enabled, report.problem, report.ops);
 }
 
 template <>
@@ -89,6 +98,12 @@ nb::object record_of(const InspectedFile& file) {
 
 namespace {
 
+nb::object whole_report() {
+  const Report report = patiently(make_report);
+  return record("Report", report.ops, report.machine, report.toolkits, report.cache,
+                answer(report_on_deepspeed, report.machine));
+}
+
 std::vector<InspectedFile> inspect_for(const std::string& path, const std::string& archs,
                                        const std::string& driver) {
   std::vector<Gpu> gpus;
@@ -107,7 +122,7 @@ std::vector<InspectedFile> inspect_for(const std::string& path, const std::strin
 }  // namespace
 
 void bind_questions(nb::module_& module) {
-  module.def("report", [] { return answer(make_report); });
+  module.def("report", whole_report);
   module.def("machine", [] { return answer(probe_machine); });
   module.def("toolkits", [] { return answer(find_toolkits); });
   module.def("doctor", [] { return answer(diagnose); });

@@ -23,6 +23,15 @@ def test_an_import_brings_nothing_with_it(python, driver):
     assert driver.calls() == []
 
 
+def test_the_package_shows_its_api_and_its_release(python, opreg):
+    script = """
+        import opreg
+        assert [name for name in dir(opreg) if name[0] != "_"] == sorted(opreg.__all__)
+        print("opreg", opreg.__version__)
+    """
+    assert python(script).stdout == opreg("--version").stdout
+
+
 def test_a_process_that_is_given_a_gpu_later_loads_for_it(python, driver):
     driver.use("8.0", "9.0")
     script = """

@@ -53,6 +53,7 @@ def nodes():
             "HOME": folder,
             "PYTHONPATH": str(BUILD / "python"),
             "LD_LIBRARY_PATH": str(TEST_DRIVER.parent),
+            "OPREG_DEEPSPEED": "0",
             # So that a task which reserves no GPU sees none, in any release of Ray.
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
         }

@@ -99,6 +99,25 @@ def test_a_report_and_an_explanation_are_those_of_the_command(ask, write_op, dri
     assert explained["steps"][-1]["text"] in opreg("explain", "axpy", status=None).stdout
 
 
+@pytest.mark.slow
+@pytest.mark.needs("deepspeed")
+def test_a_report_has_deepspeeds_ops_as_the_command_does(ask, opreg):
+    found = ask("found = opreg.report().deepspeed", OPREG_DEEPSPEED="1")
+    assert found == opreg.json("report", OPREG_DEEPSPEED="1")["deepspeed"]
+    assert {op["name"]: op["op"] for op in found["ops"]}["cpu_adam"] == "fused_adam"
+    assert ask("found = opreg.report().deepspeed") is None
+
+
+def test_an_arch_may_be_a_float(ask):
+    found = ask("found = opreg.parse_archs(9.0), opreg.parse_archs([8.6, '9.0a'])")
+    assert found == [["sm_90"], ["sm_86", "sm_90a"]]
+
+
+def test_a_build_names_an_unknown_option(python):
+    message = python("import opreg; opreg.build(arch='9.0')", status=1).stderr
+    assert "InvalidError: there is no option arch; a build takes ops, archs," in message
+
+
 def test_a_binary_is_inspected(ask):
     sample = ROOT / "tests/image/samples/nvrtc12.4-sm_80.cubin"
     (file,) = ask(f"found = opreg.inspect({str(sample)!r}, ['8.6', '9.0'], driver='12.4')")
