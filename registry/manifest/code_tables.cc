@@ -96,6 +96,7 @@ CodeSpec read_code(const Field& table, const Manifest& op, CodeSpec code = {}) {
     check_not_a_parameter(option, macro_in(code.options.emplace_back(word_in(option))), op);
   }
   if (const auto defines = table.find("defines")) {
+    if (!defines->is_table()) defines->refuse("must be a table, such as { BLOCK = 256 }");
     for (const Field& define : defines->members()) add_define(code, define, op);
   }
   return code;

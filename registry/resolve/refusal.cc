@@ -19,6 +19,15 @@ std::string title_of(const Manifest& op) {
   return op.variants.empty() ? op.name : fmt::format("{} ({})", op.name, variant_name(op));
 }
 
+std::string advice_on_error(const Part& part, std::string_view error) {
+  if (!part.is_host() || part.is_emulated() || part.is_extension()) return "";
+  // In Clang's words, and in GCC's.
+  const auto says = [&](const char* words) { return error.find(words) != std::string_view::npos; };
+  if (!says("fatal error: ") || !(says("' file not found") || says(": No such file"))) return "";
+  return "\n  note    host code has no headers of the C or C++ library"
+         "\n  fix     for those, build the op as an [extension]; for others, add to include_dirs";
+}
+
 std::string build_line(const Manifest& op, const std::string& arch) {
   std::string line =
       fmt::format("opreg {} {} --arch {}", op.bundled_files ? "bundle create FILE" : "build",

@@ -15,6 +15,9 @@ std::string title_of(const Manifest& op);
 // The command that builds this variant of the op.
 std::string build_line(const Manifest& op, const std::string& arch);
 
+// Lines to put after a compiler's error, or none.
+std::string advice_on_error(const Part& part, std::string_view error);
+
 std::optional<Obstacle> why_op_cannot_compile(const Part& part, const Destination& destination);
 // That, or OPREG_JIT.
 std::optional<Obstacle> why_load_cannot_compile(const Part& part, const Destination& destination);

@@ -48,9 +48,10 @@ Code Resolver::compile(const Part& part, const Destination& destination, const P
     unfit = misfit(code, destination);
   } catch (const Error& error) {
     const std::string message =
-        fmt::format("{} does not build for {} with {}{}:\n{}", title_of(part.op()),
+        fmt::format("{} does not build for {} with {}{}:\n{}{}", title_of(part.op()),
                     part.is_emulated() ? "emu" : plan.target, plan.builder.identity,
-                    part.op().has_manifest() ? ", in " + part.op().folder : "", error.what());
+                    part.op().has_manifest() ? ", in " + part.op().folder : "", error.what(),
+                    advice_on_error(part, error.what()));
     const bool would_recur =
         error.kind() == ErrorKind::failed && dynamic_cast<const WorkerLost*>(&error) == nullptr;
     if (would_recur) lock.leave_failure(subject, message);

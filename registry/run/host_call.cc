@@ -60,13 +60,15 @@ class HostCall : public opreg_call {
 
   void launch(const opreg_launch& request) const {
     const LoadedKernel& kernel = op_.kernel(request.kernel);
-    bool agree = request.argument_count == kernel.parameters.size();
-    for (std::size_t i = 0; agree && i < request.argument_count; ++i) {
-      agree = request.argument_sizes[i] == kernel.parameters[i].size();
+    if (request.argument_count != kernel.parameters.size()) {
+      fail_run(fmt::format("the count of arguments for {} is {}, and must be {}", kernel.name,
+                           request.argument_count, kernel.parameters.size()));
     }
-    if (!agree) {
-      fail_run(fmt::format("its arguments for {} differ in number or size from the parameters",
-                           kernel.name));
+    for (std::size_t i = 0; i < request.argument_count; ++i) {
+      if (request.argument_sizes[i] == kernel.parameters[i].size()) continue;
+      fail_run(fmt::format("argument {} for {} has {} bytes, and the kernel takes {}; convert it",
+                           i + 1, kernel.name, request.argument_sizes[i],
+                           kernel.parameters[i].describe()));
     }
     kernel.launch(config_of(request, stream), request.arguments);
   }

@@ -145,7 +145,7 @@ def test_a_failure_reaches_the_caller(write, program, body, env, status, words):
         (source("no_such_name"), "", ["src/main.cc:4:", "no_such_name"]),
         ("", "", ["undefined", "answer"]),
         (source("absent()", before="int absent();"), "", ["undefined", "absent()"]),
-        (source(before="#include <vector>"), "", ["src/main.cc:1:", "vector"]),
+        (source(before="#include <vector>"), "", ["src/main.cc:1:", "vector", "[extension]"]),
         (source(), 'options = ["--no-such-option"]', ["--no-such-option"]),
         (source(), 'options = ["-march=native"]', ["-march=native", "x86-64-v2"]),
         (source(), 'options = ["-mavx512bf16"]', ["-mavx512bf16", "x86-64-v2"]),

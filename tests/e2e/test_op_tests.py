@@ -40,6 +40,21 @@ def test_new_refuses_a_bad_name_and_a_folder_in_use(opreg, mine):
     opreg("info", "deep/er/my-op")
 
 
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        (
+            "float*, const float*, float, int",
+            "argument 4 for scale has 8 bytes, and the kernel takes int",
+        ),
+        ("float*, const float*, float", "the count of arguments for scale is 4, and must be 3"),
+    ],
+)
+def test_a_launch_that_does_not_suit_its_kernel_says_how(llvm, opreg, mine, parameters, words):
+    (mine / "kernel.cu").write_text(f"__global__ void scale({parameters}) {{}}")
+    assert words in opreg("test", "mine", "--device", "emu", status=1).stdout
+
+
 def test_failures_give_their_line_and_the_other_tests_go_on(opreg, mine):
     write_tests(
         mine,

@@ -109,7 +109,7 @@ BROKEN = {
     "range with a suffix": (added('archs = [">=sm_90a"]'), 9, ["cuda.archs", "sm_90a"]),
     "arch as an option": (added('options = ["-arch=sm_80"]'), 9, ["cuda.options", "archs"]),
     "precompiled headers": (added('options = ["--pch"]'), 9, ["cuda.options"]),
-    "list of defines": (added('defines = ["A=1"]'), 9, ["cuda.defines", "table"]),
+    "list of defines": (added('defines = ["A=1"]'), 9, ["cuda.defines", "{ BLOCK = 256 }"]),
     "line in a define": (added(r'defines = { A = "1\n#error" }'), 9, ["cuda.defines.A"]),
     "odd macro name": (added('defines = { "A B" = 1 }'), 9, ["cuda.defines.A B"]),
     "images and sources": (added('images = ["axpy.cu"]'), 7, ["cuda.sources", "images"]),

@@ -36,11 +36,8 @@ void assign(const Option& option, const Words& values) {
 
 CLI::Option* add_to(CLI::App& app, const Option& option) {
   if (option.is_flag()) return app.add_flag(option.name, *std::get<bool*>(option.value));
-  if (!option.is_positional()) {
-    // A list option is repeated, so that it does not swallow the names after it.
-    const auto take = [&option](const Words& values) { assign(option, values); };
-    return app.add_option_function<Words>(option.name, take)->allow_extra_args(false);
-  }
+  // One value each time, so that a list option does not swallow the names after it.
+  if (!option.is_positional()) return app.add_option(option.name)->take_all();
   if (option.repeats()) return app.add_option(option.value_name, *std::get<Words*>(option.value));
   return app.add_option(option.value_name, *std::get<std::string*>(option.value));
 }
@@ -51,11 +48,9 @@ void read_arguments(const std::vector<Option>& options, std::span<const std::str
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
-  std::vector<const CLI::Option*> required;
-  for (const Option& option : options) {
-    const CLI::Option* added = add_to(app, option);
-    if (option.required) required.push_back(added);
-  }
+  std::vector<std::pair<const Option*, const CLI::Option*>> added;
+  added.reserve(options.size());
+  for (const Option& option : options) added.emplace_back(&option, add_to(app, option));
   try {
     app.parse(Words(words.rbegin(), words.rend()));
   } catch (const CLI::ArgumentMismatch&) {
@@ -68,8 +63,12 @@ void read_arguments(const std::vector<Option>& options, std::span<const std::str
     refuse(word.starts_with('-') ? "there is no option " + word.substr(0, word.find('='))
                                  : fmt::format("\"{}\" is one argument too many", word));
   }
-  for (const CLI::Option* option : required) {
-    if (option->empty()) refuse(option->get_name() + " is required");
+  for (const auto& [option, given] : added) {
+    if (given->empty()) {
+      if (option->required) refuse(given->get_name() + " is required");
+    } else if (!option->is_flag() && !option->is_positional()) {
+      assign(*option, given->results());
+    }
   }
 }
 

@@ -70,10 +70,11 @@ def test_a_function_that_we_lack_falls_through_when_first_needed(env):
 def test_a_bundle_serves_nodes_that_have_no_compiler(env, sandbox, driver, nvcc, no_compilers):
     env.alter_deepspeed(SMALL_CPU_ADAM | SMALL_FUSED_GLU)
     bundle = sandbox.folder / "job.bundle"
-    words = ["fused_glu", "cpu_adam", "--from-sources", "--arch", "7.5,8.0,x86-64-v2"]
-    env.module(
+    words = ["fused_glu", "cpu_adam", "--from-sources", "--arch", "7.5,8.0", "--arch=x86-64-v2"]
+    made = env.module(
         "opreg.deepspeed", "bundle", bundle, *words, DS_ACCELERATOR=None, CUDA_VISIBLE_DEVICES=""
     )
+    assert made.stdout.endswith(f"wrote {bundle}\n")
 
     driver.use("8.6")
     script = f"""
