@@ -63,7 +63,7 @@ class Operator:
             if each.kind == "tensor" and each.layout == "contiguous" and not each.written
         ]
         # The dispatcher leaves out the last arguments where they equal their defaults.
-        self._defaults = [declared.defaults.get(name) for name in declared.names]
+        self._defaults: list[Any] = [declared.defaults.get(name) for name in declared.names]
         self._definition = torch.library.custom_op(
             f"{owner.namespace}::{function.name}",
             self._run,

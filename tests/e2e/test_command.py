@@ -185,6 +185,11 @@ def test_with_no_gpu_a_load_points_to_emu(opreg, write_op):
     assert_mentions(opreg("load", "axpy", status=3).stderr, "device emu", "build axpy --arch")
 
 
+def test_info_titles_an_op_that_has_no_version(opreg, write_op):
+    write_op(files={"op.toml": '[op]\nname="axpy"\n[cuda]\nsources="axpy.cu"\nkernels="axpy"'})
+    assert opreg("info", "axpy").stdout.startswith("axpy\n")
+
+
 def test_info_keeps_a_long_name_in_its_column(opreg):
     lines = opreg("info", "fused_adam").stdout.splitlines()
     assert len({line.index(" tensor") for line in lines if re.match(r"  \w+ +tensor", line)}) == 1

@@ -32,12 +32,12 @@ std::string work_of(const BuildResult& result) {
   return title_of(result) + " for " + result.target;
 }
 
-std::string line_for(const BuildResult& result, std::size_t name_width) {
+std::string line_for(const BuildResult& result, const Columns& columns) {
   const Colour colour = result.error                         ? Colour::red
                         : result.outcome == Outcome::skipped ? Colour::yellow
                                                              : Colour::green;
-  std::string line = fmt::format("{:<{}}  {:<11}  {}", title_of(result), name_width, result.target,
-                                 painted(to_string(result.outcome), colour));
+  std::string line =
+      fmt::format("{}  {}", columns.of(result), painted(to_string(result.outcome), colour));
   if (result.outcome == Outcome::compiled) {
     line += fmt::format(" by {} in {:.2f} s", result.builder, result.seconds);
   } else if (result.outcome == Outcome::skipped) {
@@ -73,10 +73,7 @@ std::vector<Option> BuildChoice::options(bool is_for_others) {
 
 Output BuildChoice::run(const Action& action) const {
   const std::vector<BuildResult> results = build(action);
-  std::size_t name_width = 0;
-  for (const BuildResult& result : results)
-    name_width = std::max(name_width, title_of(result).size());
-
+  const Columns columns(results);
   Output output{{{"results", Json::array()}}};
   for (const BuildResult& result : results) {
     output.json["results"].push_back({{"op", result.op},
@@ -86,7 +83,7 @@ Output BuildChoice::run(const Action& action) const {
                                       {"outcome", to_string(result.outcome)},
                                       {"reason", result.reason},
                                       {"seconds", result.seconds}});
-    output.text += line_for(result, name_width);
+    output.text += line_for(result, columns);
     // The lowest status is the most in need of attention.
     const int status = result.error ? static_cast<int>(*result.error) : 0;
     if (status != 0 && (output.status == 0 || status < output.status)) output.status = status;

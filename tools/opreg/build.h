@@ -1,8 +1,11 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <opreg/build.h>
 
+#include <algorithm>
 #include <functional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -15,6 +18,25 @@ namespace opreg::cli {
 std::string title_of(const auto& built) {
   return built.variant.empty() ? built.op : built.op + " (" + built.variant + ')';
 }
+
+// "OP  TARGET", in columns that suit all the rows.
+class Columns {
+ public:
+  explicit Columns(const std::ranges::range auto& rows) {
+    for (const auto& row : rows) {
+      title_width_ = std::max(title_width_, title_of(row).size());
+      target_width_ = std::max(target_width_, row.target.size());
+    }
+  }
+
+  std::string of(const auto& row) const {
+    return fmt::format("{:<{}}  {:<{}}", title_of(row), title_width_, row.target, target_width_);
+  }
+
+ private:
+  std::size_t title_width_ = 0;
+  std::size_t target_width_ = 11;
+};
 
 // The options and the output that `build`, `bundle create` and `remote push` share.
 class BuildChoice {

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <opreg/bundle.h>
 
-#include <algorithm>
-
 #include "tools/opreg/build.h"
 #include "tools/opreg/terminal.h"
 
@@ -49,8 +47,7 @@ class Merge : public Subcommand {
 };
 
 void add_entries(const std::vector<BundleEntry>& entries, Json& json, std::string& text) {
-  std::size_t width = 0;
-  for (const BundleEntry& entry : entries) width = std::max(width, title_of(entry).size());
+  const Columns columns(entries);
   json = Json::array();
   for (const BundleEntry& entry : entries) {
     json.push_back({{"op", entry.op},
@@ -59,8 +56,8 @@ void add_entries(const std::vector<BundleEntry>& entries, Json& json, std::strin
                     {"target", entry.target},
                     {"compiler", entry.compiler},
                     {"size", entry.size}});
-    text += fmt::format("  {:<{}}  {:<11}  {:>9} B  {}\n", title_of(entry), width, entry.target,
-                        entry.size, entry.compiler.empty() ? "prebuilt" : entry.compiler);
+    text += fmt::format("  {}  {:>9} B  {}\n", columns.of(entry), entry.size,
+                        entry.compiler.empty() ? "prebuilt" : entry.compiler);
   }
 }
 

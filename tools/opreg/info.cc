@@ -204,8 +204,8 @@ class Info : public Subcommand {
                    {"version", op.version},
                    {"summary", op.summary},
                    {"folder", op.folder}},
-                  fmt::format("{} {}{}{}\n", op.name, op.version, op.summary.empty() ? "" : ": ",
-                              op.summary)};
+                  fmt::format("{}{}{}{}{}\n", op.name, op.version.empty() ? "" : " ", op.version,
+                              op.summary.empty() ? "" : ": ", op.summary)};
     output.text += labelled("folder", op.folder);
     add_code(output, op);
     add_variants(output, op);

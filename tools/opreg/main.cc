@@ -37,7 +37,7 @@ Output run_entry(const SubcommandEntry& entry, const std::string& path, Words wo
     const std::string& name = words.front();
     for (const SubcommandEntry& child : entry.children) {
       if (child.name == name)
-        return run_entry(child, path + ' ' + name, words.subspan(1), wants_help);
+        return run_entry(child, fmt::format("{} {}", path, name), words.subspan(1), wants_help);
     }
     if (name == "help") return run_entry(entry, path, words.subspan(1), true);
     return bad_usage(
