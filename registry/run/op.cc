@@ -57,6 +57,10 @@ bool is_loose_name(std::string_view name, std::string_view kernel) {
 }  // namespace
 
 Op load_op(std::string_view name, std::optional<Device> device) {
+  if (const OpTable::Family* family = per_process<OpTable>().family_of(name)) {
+    const Device chosen = device ? *device : default_device(family->manifest());
+    if (const LoadedOp* loaded = family->find_default(chosen)) return Op(*loaded);
+  }
   return load_op(name, Settings(), device);
 }
 

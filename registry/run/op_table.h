@@ -35,7 +35,15 @@ class OpTable {
       const LoadedOp* const* loaded = loaded_.find(hash_of(choice), choice);
       return loaded != nullptr ? *loaded : nullptr;
     }
+    // Most loads set nothing, and so need not work out any values.
+    const LoadedOp* find_default(Device device) const {
+      const LoadedOp* const* loaded = defaults_.find(device.index, device);
+      return loaded != nullptr ? *loaded : nullptr;
+    }
     const LoadedOp& add(const Choice& choice, const LoadedOp* op) {
+      if (choice.values == values_for(manifest_)) {
+        defaults_.add(choice.device.index, choice.device, op);
+      }
       return *loaded_.add(hash_of(choice), choice, op);
     }
 
@@ -49,6 +57,7 @@ class OpTable {
 
     Manifest manifest_;
     GrowingMap<Choice, const LoadedOp*, 127> loaded_;
+    GrowingMap<Device, const LoadedOp*, 16> defaults_;
   };
 
   // Null before the op's first load.
