@@ -3,9 +3,13 @@
 #include <opreg/extension.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <thread>
 
 #include "registry/build_targets.h"
 #include "registry/record.h"
+#include "support/concurrently.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -80,6 +84,8 @@ OpStatus assess(const Manifest& op, const Machine& machine, Resolver& resolver) 
   return assessment.status();
 }
 
+std::size_t assessing_threads() { return std::min(std::thread::hardware_concurrency(), 4U); }
+
 OpStatus status_of(const Manifest& op, const Machine& machine) {
   Resolver resolver;
   return assess(op, machine, resolver);
@@ -90,16 +96,25 @@ OpStatus status_of_record(std::string_view line, const Machine& machine) {
 }
 
 Report make_report() {
-  Report report{
-      .machine = probe_machine(), .toolkits = find_toolkits(), .cache = Store::cache().folder()};
+  Report report{.cache = Store::cache().folder()};
+  std::vector<std::string> names;
+  // The driver is slow to start, and the folders can be searched meanwhile.
+  const std::array<std::function<void()>, 3> searches = {
+      [&] { report.machine = probe_machine(); },
+      [&] { report.toolkits = find_toolkits(); },
+      [&] { names = list_ops(); },
+  };
+  concurrently(searches.size(), 2, [&](std::size_t index) { searches.at(index)(); });
+
   Resolver resolver;
-  for (const std::string& name : list_ops()) {
+  report.ops.resize(names.size());
+  concurrently(names.size(), assessing_threads(), [&](std::size_t index) {
     try {
-      report.ops.push_back(assess(find_op(name), report.machine, resolver));
+      report.ops[index] = assess(find_op(names[index]), report.machine, resolver);
     } catch (const Error& error) {
-      report.ops.push_back({.name = name, .reason = error.what()});
+      report.ops[index] = {.name = names[index], .reason = error.what()};
     }
-  }
+  });
   return report;
 }
 

@@ -27,6 +27,8 @@ constexpr std::array library_folders = {
     "lib/python3*/*-packages/nvidia/cu*/lib/",
 };
 
+constexpr std::size_t soname_size = std::string_view("libnvrtc.so.NN").size();
+
 std::vector<std::string> newest_first(std::vector<std::string> paths) {
   std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
     return ::strverscmp(a.c_str(), b.c_str()) > 0;
@@ -106,14 +108,17 @@ std::vector<std::string> nvrtc_libraries_in(const std::string& place) {
   if (is_file(place)) return {place};
   std::vector<std::string> libraries;
   for (const std::string folder : library_folders) {
+    auto found = newest_first(paths_matching(place, folder + "libnvrtc.so.[1-9][0-9]*"));
+    std::erase_if(found, [](const std::string& path) {
+      return name_of(path).append(".").at(soname_size) != '.';
+    });
     // The shortest name is the link that an upgrade moves.
-    for (const char* name : {"libnvrtc.so.[1-9][0-9]", "libnvrtc.so.[1-9][0-9].*"}) {
-      std::ranges::copy(newest_first(paths_matching(place, folder + name)),
-                        std::back_inserter(libraries));
-    }
+    std::ranges::stable_partition(
+        found, [](const std::string& path) { return name_of(path).size() == soname_size; });
+    std::ranges::move(found, std::back_inserter(libraries));
   }
   std::ranges::stable_sort(libraries, std::greater{}, [](const std::string& library) {
-    return name_of(library).substr(0, std::strlen("libnvrtc.so.NN"));
+    return name_of(library).substr(0, soname_size);
   });
   return libraries;
 }

@@ -4,9 +4,6 @@
 
 #include <opreg/deepspeed.h>
 
-#include <algorithm>
-#include <thread>
-
 #include "registry/deepspeed/catalog.h"
 #include "registry/extension/plan.h"
 #include "registry/record.h"
@@ -15,8 +12,6 @@
 
 namespace opreg {
 namespace {
-
-constexpr unsigned most_threads = 4;
 
 OpStatus status_in(const CatalogOp& op, const Machine& machine, Resolver& resolver) {
   if (!op.op.empty()) {
@@ -65,10 +60,9 @@ std::optional<DeepSpeedReport> report_on_deepspeed(const Machine& machine) {
   report.environment = catalog.environment;
   Resolver resolver;
   report.ops.resize(catalog.ops.size());
-  concurrently(catalog.ops.size(), std::min(std::thread::hardware_concurrency(), most_threads),
-               [&](std::size_t index) {
-                 report.ops[index] = judged(catalog.ops[index], machine, resolver);
-               });
+  concurrently(catalog.ops.size(), assessing_threads(), [&](std::size_t index) {
+    report.ops[index] = judged(catalog.ops[index], machine, resolver);
+  });
   return report;
 }
 
