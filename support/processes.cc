@@ -56,11 +56,15 @@ struct MemoryFiles {
 constexpr MemoryFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"};
 constexpr MemoryFiles version_2{"sys/fs/cgroup", "memory.max", "anon"};
 
+// Version 1 spells "no limit" as a number beyond this.
+constexpr std::int64_t unlimited = std::int64_t{1} << 62;
+
 std::int64_t room_in(const std::string& mount, const MemoryFiles& files, std::string group) {
   std::int64_t room = std::numeric_limits<std::int64_t>::max();
   for (;; group = parent_of(group)) {
     const std::string folder = mount + group;
-    if (std::int64_t limit = 0; std::ifstream(path_in(folder, files.limit)) >> limit) {
+    std::int64_t limit = 0;
+    if (std::ifstream(path_in(folder, files.limit)) >> limit && limit < unlimited) {
       const auto used = figure_in(path_in(folder, "memory.stat"), files.used);
       room = std::min(room, limit - used.value_or(0));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
 
 #include "support/fail.h"
 
@@ -23,12 +24,16 @@ std::string folder_of(const std::string& library) {
 
 bool is_header(std::string_view name) { return name.ends_with(".h") || name.ends_with(".hpp"); }
 
+// By lines, as it stands near the top of a large file.
 int runtime_major_in(const std::string& folder) {
-  const std::string text = read_file(path_in(folder, runtime_header)).value_or("");
   constexpr std::string_view definition = "#define CUDART_VERSION";
-  const auto at = text.find(definition);
-  if (at == std::string::npos) return 0;
-  return static_cast<int>(std::strtol(&text[at + definition.size()], nullptr, 10) / 1000);
+  std::ifstream header(path_in(folder, runtime_header));
+  for (std::string line; std::getline(header, line);) {
+    if (const auto at = line.find(definition); at != std::string::npos) {
+      return static_cast<int>(std::strtol(&line[at + definition.size()], nullptr, 10) / 1000);
+    }
+  }
+  return 0;
 }
 
 // Stands for the builds of the packages in these folders: hundreds of headers are read in a build,
