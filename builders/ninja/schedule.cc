@@ -81,9 +81,10 @@ BuildOutput make_objects(const std::vector<Step>& steps, const Toolchain& tools,
     };
     tell_progress(fmt::format("compiling {} of {} sources, {} at a time", sources(missing),
                               sources(steps), jobs));
+    // Two of a machine's cores are often one core's threads, which slow each other.
+    const bool has_idle_core = 2 * (sources(missing) + 1) <= jobs;
     using enum Background::Start;
-    const auto headers =
-        share_headers(missing, tools, sources(missing) < jobs ? at_once : when_let_go);
+    const auto headers = share_headers(missing, tools, has_idle_core ? at_once : when_let_go);
     run_ninja(missing, tools, jobs, lifeline);
   }
   BuildOutput output;
