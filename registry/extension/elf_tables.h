@@ -31,6 +31,7 @@ std::vector<ElfRow<Value>> rows_of(const ElfView& elf, std::string_view name) {
   if (section == nullptr) return rows;
   const std::string_view table = elf.content(*section);
   const std::string_view strings = elf.content(elf.linked_to(*section));
+  rows.reserve(table.size() / sizeof(Value));
   for (std::size_t at = 0; at + sizeof(Value) <= table.size(); at += sizeof(Value)) {
     rows.push_back(
         {value_at<Value>(table, at, "a table"), section->header.sh_offset + at, strings});

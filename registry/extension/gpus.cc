@@ -3,14 +3,37 @@
 #include <opreg/extension.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "registry/build_targets.h"
 #include "registry/cuda/devices.h"
 #include "registry/image/fit.h"
 #include "support/fail.h"
 #include "support/messages.h"
+#include "support/per_process.h"
+#include "support/text.h"
 
 namespace opreg {
+namespace {
+
+struct Probes {
+  std::mutex mutex;
+  std::map<std::string, std::vector<GpuDevice>> by_settings;
+};
+
+// A real driver takes far longer to start than a cached load, and a program may load many.
+std::vector<GpuDevice> probed_gpus() {
+  if (cuda::why_gpus_are_hidden()) return {};
+  auto& probes = per_process<Probes>();
+  const std::scoped_lock lock(probes.mutex);
+  auto& gpus = probes.by_settings[environment("CUDA_VISIBLE_DEVICES") + '\n' +
+                                  environment("CUDA_DEVICE_ORDER")];
+  if (gpus.empty()) gpus = probe_machine().gpus;
+  return gpus;
+}
+
+}  // namespace
 
 std::vector<GpuDevice> visible_gpus() {
   const auto current = cuda::current_gpu();
@@ -30,7 +53,7 @@ std::vector<Destination> gpus_without_starting() {
     if (driver == nullptr) return {};
     int count = 0;
     const bool is_started = driver->count_devices.attempt(&count) == 0;
-    return destinations_of(is_started ? visible_gpus() : probe_machine().gpus);
+    return destinations_of(is_started ? visible_gpus() : probed_gpus());
   } catch (const Error&) {
     return {};
   }

@@ -53,9 +53,10 @@ std::optional<std::string> missing_symbol_version(const ElfView& library) {
   const auto* indices = library.find(".gnu.version");
   if (needed == nullptr || indices == nullptr) return std::nullopt;
   auto needs = needs_in(library, *needed);
+  const std::string_view versions = library.content(*indices);
   std::size_t at = 0;
   for (const auto& symbol : rows_of<Elf64_Sym>(library, ".dynsym")) {
-    const auto index = value_at<Elf64_Half>(library.content(*indices), at, "a symbol's version");
+    const auto index = value_at<Elf64_Half>(versions, at, "a symbol's version");
     at += sizeof index;
     if (ELF64_ST_BIND(symbol.value.st_info) == STB_WEAK) continue;
     // One symbol stands for its version.

@@ -76,6 +76,13 @@ except ValueError as error:
 
 
 @needs_nvcc
+def test_loads_that_name_their_archs_start_the_driver_once(python, driver, project):
+    driver.use("9.0")
+    python(LOAD + "probe(); probe()", cwd=project, TORCH_CUDA_ARCH_LIST="9.0")
+    assert len(driver.calls("cuInit")) == 1
+
+
+@needs_nvcc
 def test_a_cached_or_bundled_build_needs_no_compiler(python, opreg, sandbox, driver, project):
     script = LOAD + "print(probe().value)"
     record, bundle = sandbox.folder / "record", sandbox.folder / "probe.bundle"
@@ -97,7 +104,7 @@ def test_ctrl_c_stops_a_build_and_its_precompiled_header(sandbox):
     write_files(sandbox.folder, {"module.cpp": "#include <torch/extension.h>"})
     script = LOAD + "load('probe', 'module.cpp')"
     with spy.holding("module.cpp", "shared-extension.h"):
-        process = sandbox.start(sys.executable, "-c", script, CXX=spy.path, MAX_JOBS=2)
+        process = sandbox.start(sys.executable, "-c", script, CXX=spy.path, MAX_JOBS=4)
         wait_for(lambda: len(spy.sources()) == 2)
         process.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
