@@ -99,11 +99,15 @@ class Torch(Framework):
         return str(self.torch._C.__file__)
 
     def empty(self, like: Any, shape: list[int], dtype: str) -> object:
-        # The trace would hold this tensor, and not the call that fills it.
-        core = self.torch._C
-        if core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY) or core._is_tracing():
-            raise InvalidError(f"torch is tracing, and would miss this call; {REGISTER}")
         return like.new_empty(shape, dtype=getattr(self.torch, dtype))
+
+    def refuse_if_tracing(self) -> None:
+        core = self.torch._C
+        # torch.jit.trace records an autograd.Function whole, whatever its forward calls.
+        in_function = not core._is_fwd_grad_enabled() and not self.torch.is_inference_mode_enabled()
+        is_traced = core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY)
+        if is_traced or (core._is_tracing() and not in_function):
+            raise InvalidError(f"torch is tracing, and would miss this call; {REGISTER}")
 
     def needs_gradient(self, tensor: Any) -> bool:
         return bool(tensor.requires_grad and self.torch.is_grad_enabled())

@@ -64,10 +64,11 @@ class Operator:
         ]
         # The dispatcher leaves out the last arguments where they equal their defaults.
         self._defaults: list[Any] = [declared.defaults.get(name) for name in declared.names]
+        self._written = [each.name for each in declared.inputs if each.written]
         self._definition = torch.library.custom_op(
             f"{owner.namespace}::{function.name}",
             self._run,
-            mutates_args=[each.name for each in declared.inputs if each.written],
+            mutates_args=self._written,
             schema=schema_of(declared),
         )
         self._definition.register_fake(self._fake)
@@ -75,9 +76,17 @@ class Operator:
 
     def __call__(self, /, *positional: Any, **keywords: Any) -> Results:
         inputs = self._declared.in_order(positional, keywords)
+        if self._written and not torch.compiler.is_compiling() and torch._C._is_tracing():
+            raise InvalidError(
+                f"{self._declared.title} writes in place, which torch.jit.trace would drop; "
+                "use torch.export or torch.compile"
+            )
         if forward_ad._current_level >= 0 and self._declared.outputs:
             self._refuse_tangents(inputs)
-        results = self.overload(*inputs)
+            with forward_ad._set_fwd_grad_enabled(False):
+                results = self.overload(*inputs)
+        else:
+            results = self.overload(*inputs)
         if len(self._declared.outputs) < 2:
             return results
         # Under torch.fx the results are one proxy, which cannot say which were made.
@@ -95,8 +104,17 @@ class Operator:
                         "which the function would drop"
                     )
 
+    def _refuse_unchecked_call(self) -> None:
+        if self._declared.outputs and torch._C._is_fwd_grad_enabled():
+            raise InvalidError(
+                f"{self._declared.title} would drop a forward-mode tangent, and torch.ops hides "
+                "them; call the operator that opreg.torch.register returns"
+            )
+
     def _run(self, /, *given: Any) -> Results:
         inputs = [*given, *self._defaults[len(given) :]]
+        if forward_ad._current_level >= 0:
+            self._refuse_unchecked_call()
         for place in self._copied:
             if inputs[place] is not None:
                 inputs[place] = inputs[place].contiguous()

@@ -99,6 +99,10 @@ bool Framework::has_tangent(nb::handle tensor) const {
                    : nb::cast<bool>(python.attr("has_tangent")(tensor));
 }
 
+void Framework::refuse_if_tracing() const {
+  if (!shortcuts || shortcuts->may_be_tracing()) python.attr("refuse_if_tracing")();
+}
+
 void Framework::count_write(nb::handle tensor) const {
   if (shortcuts) return shortcuts->count_write(tensor);
   python.attr("count_write")(tensor);

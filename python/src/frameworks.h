@@ -25,9 +25,10 @@ struct Framework {
   nb::object capsule_of(nb::handle tensor, void* stream) const;
   void* stream_on(int gpu) const;
 
-  // These three are for torch alone.
+  // These four are for torch alone.
   bool needs_gradient(nb::handle tensor) const;
   bool has_tangent(nb::handle tensor) const;
+  void refuse_if_tracing() const;
   void count_write(nb::handle tensor) const;
 };
 

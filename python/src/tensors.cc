@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <opreg/stream.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "python/src/scalars.h"
@@ -94,6 +95,9 @@ void CallTensors::prefetch(std::span<PyObject* const> upcoming) const {
 }
 
 void CallTensors::finish() {
+  const auto torch =
+      std::ranges::find_if(items_, [](const Item& item) { return item.framework->is_torch; });
+  if (torch != items_.end()) torch->framework->refuse_if_tracing();
   for (std::size_t i = 0; i < items_.size(); ++i) {
     Item& item = items_[i];
     const Framework& framework = *item.framework;

@@ -21,6 +21,8 @@ std::optional<TorchShortcuts> TorchShortcuts::find(nb::handle library, nb::handl
       !has(found.requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") ||
       !has(found.is_grad_enabled_, "_ZN3c108GradMode10is_enabledEv") ||
       !has(found.tangent_, "_ZNK3c1010TensorImpl8_fw_gradEmRKN2at10TensorBaseE") ||
+      !has(found.dispatch_modes_, "_ZN3c104impl20TorchDispatchModeTLS9stack_lenEv") ||
+      !has(found.jit_trace_, "_ZN5torch3jit6tracer15getTracingStateEv") ||
       !has(found.undefined_, "_ZN3c1019UndefinedTensorImpl10_singletonE")) {
     return std::nullopt;
   }

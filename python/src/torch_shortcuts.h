@@ -8,10 +8,10 @@
 
 namespace opreg::python {
 
-// What DLPack leaves out: whether a view is lazily negated, whether autograd follows a tensor, and
-// the count of writes by which it notices that a saved one has changed. Through Python they would
-// cost several times the rest of a call, so they are looked up in the libtorch that is already
-// loaded. Nothing is linked, and a torch that lacks any of them is asked through Python.
+// What DLPack leaves out: whether a view is lazily negated, whether autograd or a trace follows a
+// tensor, and the count of writes by which autograd notices that a saved one has changed. Through
+// Python they would cost several times the rest of a call, so they are looked up in the libtorch
+// that is already loaded. Nothing is linked, and a torch that lacks any is asked through Python.
 class TorchShortcuts {
  public:
   // `library` is a file of torch's, and `sample` any tensor.
@@ -24,6 +24,7 @@ class TorchShortcuts {
   bool has_tangent(nb::handle tensor) const {
     return *tangent_(*payload(tensor), 0, payload(tensor)) != undefined_;
   }
+  bool may_be_tracing() const { return dispatch_modes_() != 0 || *jit_trace_() != nullptr; }
   void count_write(nb::handle tensor) const;
 
   // GCC drops a call that only prefetches, unless it has been inlined.
@@ -53,6 +54,8 @@ class TorchShortcuts {
   bool (*requires_grad_)(Impl) = nullptr;
   bool (*is_grad_enabled_)() = nullptr;
   const Impl* (*tangent_)(Impl, std::uint64_t level, const Impl*) = nullptr;
+  std::int64_t (*dispatch_modes_)() = nullptr;
+  const void* const* (*jit_trace_)() = nullptr;  // a shared_ptr, whose first word is the pointer
   Impl undefined_ = nullptr;
 };
 

@@ -271,6 +271,8 @@ def test_a_forward_derivative_is_refused_and_never_zero(transform):
 
     with pytest.raises(opreg.InvalidError, match="weight has a forward-mode tangent"):
         derivative(lambda weight: norm.forward(x, weight))
+    with pytest.raises(opreg.InvalidError, match="would drop a forward-mode tangent"):
+        derivative(lambda weight: norm.forward.overload(x, weight)[0])
     constant = derivative(lambda factor: factor * norm.forward(x, x))
     torch.testing.assert_close(constant, norm.forward(x, x))
 
@@ -295,6 +297,42 @@ def test_a_trace_gets_the_registered_call_and_refuses_the_plain_one(norm, mode):
     assert torch.equal(traced(x), norm.op.forward(x, x))
     with pytest.raises(opreg.InvalidError, match=r"opreg\.torch\.register"):
         make_fx(lambda x: norm.op.forward(x, x), tracing_mode=mode)(x)
+
+
+def jit_trace(function):
+    """Older releases offer it as torch.jit.trace."""
+    return lambda *inputs: torch.jit._trace.trace(function, inputs, check_trace=False)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
+@pytest.mark.parametrize("trace", [make_fx, jit_trace])
+def test_a_trace_never_misses_a_write_in_place(kinds, trace):
+    def through(add_to):
+        def add_one(x):
+            total = x.clone()
+            add_to([total], amount=torch.ones(1))
+            return total
+
+        return trace(add_one)(torch.zeros(1))
+
+    with pytest.raises(opreg.InvalidError, match=r"opreg\.torch\.register"):
+        through(kinds.op.add_to)
+    if trace is make_fx:
+        assert through(kinds.add_to)(torch.full([1], 5.0)) == 7
+    else:
+        with pytest.raises(opreg.InvalidError, match="writes in place"):
+            through(kinds.add_to)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*")
+def test_jit_trace_takes_a_plain_call_within_an_autograd_function(norm):
+    class Norm(torch.autograd.Function):
+        @staticmethod
+        def forward(_, x):
+            return norm.op.forward(x, x)
+
+    x = torch.randn(4)
+    assert torch.equal(jit_trace(lambda x: Norm.apply(x) + 0)(x + 1)(x), norm.op.forward(x, x))
 
 
 def test_fx_traces_a_call_that_leaves_a_result_out():
