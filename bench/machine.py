@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ BENCH = Path(__file__).resolve().parent
 # The device that the test driver shows, and the arch that builds are timed for.
 CAPABILITY = "9.0"
 ARCH = "sm_90"
+AXPY = BENCH / "ops/axpy"
 
 
 def google_benchmark_seconds(output: str) -> float:
@@ -74,15 +76,21 @@ class Machine:
             raise UnavailableError("it needs NVRTC")
         return usable[0]
 
-    def bare_options(self, arch: str) -> list[str]:
-        version = tuple(map(int, self.toolkit["version"].split(".")))
-        # Otherwise NVRTC starts the driver, and may answer from the driver's cache.
-        return [f"-arch={arch}", *(["--no-cache"] if version >= (12, 9) else [])]
-
-    def bare_nvrtc(self, arch: str, cubin: Word, *options: str) -> list[Word]:
-        """The command that compiles the one-file op with that toolkit."""
-        files = [self.toolkit["path"], BENCH / "ops/axpy/axpy.cu", cubin]
-        return [self.program("bare-nvrtc"), *files, *self.bare_options(arch), *options]
+    def bare_nvrtc(self, op: Path, arch: str, cubin: Word, *variants: list[str]) -> list[Word]:
+        """One process that compiles the op's source, once for each variant's options."""
+        cuda = tomllib.loads((op / "op.toml").read_text())["cuda"]
+        (source,) = cuda["sources"]
+        shared = BENCH.parent / "ops/include"
+        folders = [op, shared, shared / "nvrtc", *self.toolkit["include_dirs"]]
+        options = [f"-arch={arch}", "-default-device", "--device-int128", *cuda.get("options", [])]
+        options += [f"-I{folder}" for folder in folders]
+        if tuple(map(int, self.toolkit["version"].split("."))) >= (12, 9):
+            # Otherwise NVRTC starts the driver, and may answer from the driver's cache.
+            options.append("--no-cache")
+        command = [self.program("bare-nvrtc"), self.toolkit["path"], op / source, cubin]
+        for variant in variants or [[]]:
+            command += [*options, *variant, "--"]
+        return command[:-1]
 
     def call(self, name: str, benchmark: str, env: Environment, goal: float | None = None) -> Side:
         """A side that is one benchmark in programs/calls.cc."""

@@ -1,24 +1,29 @@
-"""Prints the seconds of one call of a loader, `opreg` or `torch`, its imports left out.
+"""Prints the seconds of one call of a loader, its imports left out.
 
-The extension is `cuda`, the example; `cpp`, a small one in C++; or `edited`, one like it that has
-never been built.
+The loader is `opreg`, `torch`, or `import`, which only opens what `torch` has built. The
+extension is `cuda`, the example; `cpp`, a small one in C++; or `edited`, one like it that has never
+been built.
 """
 
 import importlib
 import os
 import sys
 import time
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from pathlib import Path
 
 loader, kind = sys.argv[1:]
-modules = {"opreg": "opreg.cpp_extension", "torch": "torch.utils.cpp_extension"}
-cpp_extension = importlib.import_module(modules[loader])
+package = "opreg" if loader == "opreg" else "torch.utils"
+cpp_extension = importlib.import_module(f"{package}.cpp_extension")
 example = Path(__file__).resolve().parents[2] / "examples/extensions/leaky_relu"
 number = time.time_ns() if kind == "edited" else 1
 source = f"torch::Tensor shifted(torch::Tensor x) {{ return x + {number}L; }}"
 
 start = time.perf_counter()
-if kind == "cuda":
+if loader == "import":
+    library = ExtensionFileLoader(kind, f"{os.environ['TORCH_EXTENSIONS_DIR']}/{kind}/{kind}.so")
+    library.exec_module(library.create_module(ModuleSpec(kind, library, origin=library.path)))
+elif kind == "cuda":
     assert cpp_extension.load(kind, [str(path) for path in sorted(example.glob("*.c*"))]).forward
 else:
     assert cpp_extension.load_inline(kind, source, functions="shifted").shifted

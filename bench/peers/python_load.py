@@ -1,4 +1,4 @@
-"""python_load.py opreg|cupy|cuda-core: prints the seconds from a name or a file to a kernel.
+"""python_load.py opreg|cupy|cuda-core|tvm-ffi: prints the seconds from a file to a kernel.
 
 Imports and the start of CUDA are left out.
 """
@@ -23,6 +23,13 @@ if side == "cuda-core":
     cache = FileStreamProgramCache(os.environ["BENCH_CUDA_CORE_CACHE"])
     program = Program(source.read_text(), "c++", ProgramOptions(arch=f"sm_{device.arch}"))
     program.compile("cubin", cache=cache).get_kernel("axpy")
+elif side == "tvm-ffi":
+    from tvm_ffi.cpp import load_inline
+
+    # It compiles with nvcc, and calls a host function.
+    launcher = "void run() { axpy<<<1, 1>>>(nullptr, nullptr, 0, 0); }"
+    start = time.perf_counter()
+    assert load_inline("axpy", cuda_sources=source.read_text() + launcher, functions="run").run
 else:
     import cupy
     import opreg

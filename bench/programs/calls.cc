@@ -2,7 +2,6 @@
 // bench/rows/ runs these one at a time, and gives their sizes and files as variables.
 #include <benchmark/benchmark.h>
 #include <opreg/opreg.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <fstream>
@@ -37,7 +36,12 @@ class Adam {
     std::minstd_rand random(std::random_device{}());
     std::ranges::generate(values, [&] { return std::uniform_real_distribution(0.F, 1.F)(random); });
     for (auto& list : lists_) {
-      while (std::ssize(list) < tensor_count()) list.push_back(copy_to(device, values));
+      while (std::ssize(list) < tensor_count()) {
+        Buffer& buffer =
+            buffers_.emplace_back(DType::float32, opreg::Extents{tensor_size()}, device);
+        buffer.upload(std::as_bytes(std::span(values)));
+        list.push_back(buffer.tensor());
+      }
     }
     step();
   }
@@ -47,22 +51,6 @@ class Adam {
   }
 
  private:
-  opreg::Tensor copy_to(Device device, const std::vector<float>& values) {
-    if (device.is_gpu()) {
-      Buffer& buffer = buffers_.emplace_back(DType::float32, opreg::Extents{tensor_size()}, device);
-      buffer.upload(std::as_bytes(std::span(values)));
-      return buffer.tensor();
-    }
-    // Huge pages, as the peers get. The memory goes back when the process ends.
-    const std::size_t bytes = values.size() * sizeof(float);
-    void* pages =
-        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    bench::require(pages != MAP_FAILED, "mmap");
-    ::madvise(pages, bytes, MADV_HUGEPAGE);
-    std::ranges::copy(values, static_cast<float*>(pages));
-    return {static_cast<float*>(pages), {tensor_size()}};
-  }
-
   opreg::Function step_;
   std::vector<Buffer> buffers_;
   std::array<std::vector<opreg::Tensor>, 4> lists_;
@@ -79,11 +67,6 @@ void time_on_gpu(benchmark::State& state, int batch, const Work& work) {
     for (int i = 0; i < batch; ++i) work();
     cuda.call("cuCtxSynchronize");
   }
-}
-
-void cpu_adam(benchmark::State& state) {
-  static Adam adam(Device::cpu());
-  while (state.KeepRunning()) adam.step();
 }
 
 void gpu_adam(benchmark::State& state) {
@@ -208,7 +191,6 @@ BENCHMARK(again_by_map)->UseRealTime();
 BENCHMARK(variant_by_with)->UseRealTime();
 BENCHMARK(variant_by_load)->UseRealTime();
 BENCHMARK(variant_by_map)->UseRealTime();
-BENCHMARK(cpu_adam)->UseRealTime();
 BENCHMARK(gpu_adam)->UseRealTime();
 BENCHMARK(gpu_copy)->UseRealTime();
 BENCHMARK(checked_launch)->UseRealTime();

@@ -27,6 +27,9 @@ from . import (
 
 ROWS: dict[str, Callable[[Machine], Row]] = {
     "build-one-file": builds.one_file,
+    "build-from-cpp": builds.from_cpp,
+    "build-grad-norm": partial(builds.shipped, op="grad_norm"),
+    "build-lamb": partial(builds.shipped, op="fused_lamb"),
     "build-templates": variants.one_build,
     "build-adam": builds.fused_adam,
     "build-variants": variants.eight_builds,
@@ -51,12 +54,12 @@ ROWS: dict[str, Callable[[Machine], Row]] = {
     "extension-next-build": extensions.next_build,
     "extension-as-op": extensions.as_op,
     "report": loads.report,
-    "cpu-adam": steps.cpu_adam,
     "rms-norm": partial(norms.rms_norm, passes="forward", device="cpu"),
     "rms-norm-backward": partial(norms.rms_norm, passes="both", device="cpu"),
     "python-import": python.importing,
     "python-call": python.call,
     "python-launch": python.launch,
+    "python-first-load": python.first_load,
     "python-load": python.cached_load,
     "python-variants": python.eight_builds,
     "emu-axpy-small": lambda machine: emulation.elementwise(machine, 64 << 10),

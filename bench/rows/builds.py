@@ -1,26 +1,43 @@
 """First builds: every run has an empty cache."""
 
-from machine import ARCH, Machine
-from measure import Row, Side
+from pathlib import Path
+
+from machine import ARCH, AXPY, BENCH, Machine
+from measure import Row, Side, Word
+
+SHIPPED = BENCH.parent / "ops"
 
 
-def first_build(machine: Machine, op: str, repeats: int) -> Side:
+def first_build(machine: Machine, op: str, repeats: int = 1) -> Side:
     command = [str(machine.opreg), "build", op, "--arch", ARCH]
     env = machine.test_driver_env
     return Side("`opreg build`", command, env, cold="OPREG_CACHE_DIR", repeats=repeats)
 
 
+def bare(machine: Machine, op: Path, repeats: int = 1) -> Side:
+    command = machine.bare_nvrtc(op, ARCH, "op.cubin")
+    return Side("a bare NVRTC program", command, machine.test_driver_env, repeats=repeats, goal=1.1)
+
+
+def beside_bare(machine: Machine, title: str, ours: Side, op: Path) -> Row:
+    note = f"Both use NVRTC {machine.toolkit['version']}, for {ARCH}."
+    return Row(title, [ours, bare(machine, op)], rounds=30, note=note)
+
+
 def one_file(machine: Machine) -> Row:
-    bare = machine.bare_nvrtc(ARCH, "axpy.cubin")
-    return Row(
-        "First build of a one-file op, whole command",
-        [
-            first_build(machine, "axpy", repeats=1),
-            Side("a bare NVRTC program", bare, machine.test_driver_env, goal=1.1),
-        ],
-        rounds=40,
-        note=f"Both use NVRTC {machine.toolkit['version']}, for {ARCH}.",
-    )
+    title = "First build of a one-file op, whole command"
+    return beside_bare(machine, title, first_build(machine, "axpy"), AXPY)
+
+
+def from_cpp(machine: Machine) -> Row:
+    command: list[Word] = [machine.program("load-once"), "axpy"]
+    ours = Side("`load_op`", command, machine.test_driver_env, cold="OPREG_CACHE_DIR")
+    return beside_bare(machine, "First load of a one-file op, whole C++ program", ours, AXPY)
+
+
+def shipped(machine: Machine, op: str) -> Row:
+    title = f"First build of {op}, whole command"
+    return beside_bare(machine, title, first_build(machine, op), SHIPPED / op)
 
 
 def fused_adam(machine: Machine) -> Row:
@@ -31,6 +48,7 @@ def fused_adam(machine: Machine) -> Row:
             machine.deepspeed_load(
                 "DeepSpeed's builder", "deepspeed", cold="TORCH_EXTENSIONS_DIR", goal=1 / 200
             ),
+            bare(machine, SHIPPED / "fused_adam", repeats=5),
         ],
         rounds=3,
         memory_goal_mb=300,

@@ -6,6 +6,11 @@ from machine import ARCH, BENCH, Machine
 from measure import Row, Side, run
 
 TIMED = "The call alone is timed."
+LOADERS = {
+    "opreg": "`opreg.cpp_extension`",
+    "torch": "torch's `cpp_extension`",
+    "import": "importing the library that torch built, unchecked",
+}
 
 
 def side(machine: Machine, loader: str, kind: str, **rest: Any) -> Side:
@@ -14,8 +19,7 @@ def side(machine: Machine, loader: str, kind: str, **rest: Any) -> Side:
     env["PYTHONPATH"] = machine.build / "python"
     if kind == "cuda":
         env["OPREG_PRECOMPILE"] = "off"  # no row would use it
-    name = "`opreg.cpp_extension`" if loader == "opreg" else "torch's `cpp_extension`"
-    return machine.peer(name, "extension_load.py", loader, kind, env=env, **rest)
+    return machine.peer(LOADERS[loader], "extension_load.py", loader, kind, env=env, **rest)
 
 
 def first_build(machine: Machine) -> Row:
@@ -27,14 +31,18 @@ def first_build(machine: Machine) -> Row:
         ],
         rounds=2,
         warms_up=False,
-        note=f"{TIMED} opreg precompiles torch's header on another core meanwhile, and afterwards.",
+        note=f"{TIMED} opreg also precompiles torch's header, which no build waits for.",
     )
 
 
 def cached_load(machine: Machine, kind: str, language: str) -> Row:
     return Row(
         f"Cached load of a {language} extension, new process",
-        [side(machine, "opreg", kind), side(machine, "torch", kind, goal=1 / 20)],
+        [
+            side(machine, "opreg", kind),
+            side(machine, "torch", kind, goal=1 / 20),
+            side(machine, "import", kind),
+        ],
         rounds=4,
         note=TIMED,
     )

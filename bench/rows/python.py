@@ -1,9 +1,10 @@
 """The Python package, beside the other ways to run a kernel from Python."""
 
 import os
+import shutil
 from typing import Any
 
-from machine import BENCH, Machine
+from machine import BENCH, CAPABILITY, Machine
 from measure import Environment, Row, Side, UnavailableError, Word
 
 ON_THE_TEST_DRIVER = (
@@ -20,6 +21,7 @@ def with_package(machine: Machine, env: Environment) -> dict[str, Word]:
         "PYTHONPATH": f"{machine.build / 'python'}:{BENCH.parent / 'tests/driver'}",
         "CUPY_CACHE_DIR": machine.scratch / "cupy",
         "BENCH_CUDA_CORE_CACHE": machine.scratch / "cuda-core",
+        "TVM_FFI_CACHE_DIR": machine.scratch / "tvm-ffi",
     }
 
 
@@ -50,7 +52,7 @@ def importing(machine: Machine) -> Row:
 def call(machine: Machine) -> Row:
     machine.peer_file("tvm_ffi")
     env = machine.peer_env(with_package(machine, machine.env), "cpu")
-    env |= {"OPREG_PATH": BENCH / "python_ops", "TVM_FFI_CACHE_DIR": machine.scratch / "tvm-ffi"}
+    env["OPREG_PATH"] = BENCH / "python_ops"
 
     def side(name: str, which: str, goal: float | None = None) -> Side:
         return machine.peer(name, "python_call.py", which, env=env, goal=goal)
@@ -96,20 +98,36 @@ def gpu_launch(machine: Machine) -> Row:
     return launch_row(machine, env, "Host time of a launch from Python, on a GPU", "")
 
 
-def cached_load(machine: Machine) -> Row:
+def loaders(machine: Machine, goal: float, is_cold: bool) -> list[Side]:
     machine.peer_file("cuda/core")
-    env = with_test_runtime(machine)
+    env = with_test_runtime(machine) | {"TVM_FFI_CUDA_ARCH_LIST": CAPABILITY}
 
-    def side(name: str, which: str, goal: float | None = None) -> Side:
-        return machine.peer(name, "python_load.py", which, env=env, goal=goal)
+    def side(name: str, which: str, cache: str, goal: float | None = None) -> Side:
+        cold = cache if is_cold else None
+        return machine.peer(name, "python_load.py", which, env=env, cold=cold, goal=goal)
 
+    sides = [
+        side("`load_op`", "opreg", "OPREG_CACHE_DIR"),
+        side("CuPy's `RawKernel.compile`", "cupy", "CUPY_CACHE_DIR", goal),
+        side("cuda-core's `Program.compile`", "cuda-core", "BENCH_CUDA_CORE_CACHE", goal),
+    ]
+    if shutil.which("nvcc"):
+        sides.append(side("tvm-ffi's `load_inline`", "tvm-ffi", "TVM_FFI_CACHE_DIR", goal))
+    return sides
+
+
+def first_load(machine: Machine) -> Row:
+    return Row(
+        "First load of a one-file op from Python",
+        loaders(machine, goal=1, is_cold=True),
+        note=f"Imports and the start of CUDA are left out. {ON_THE_TEST_DRIVER}",
+    )
+
+
+def cached_load(machine: Machine) -> Row:
     return Row(
         "Cached load of a one-file op from Python, new process",
-        [
-            side("`load_op`", "opreg"),
-            side("CuPy's `RawKernel.compile`", "cupy", goal=1 / 5),
-            side("cuda-core's `Program.compile` with its cache", "cuda-core", goal=1 / 5),
-        ],
+        loaders(machine, goal=1 / 5, is_cold=False),
         rounds=10,
         note=f"Imports and the start of CUDA are left out. {ON_THE_TEST_DRIVER}",
     )

@@ -1,30 +1,11 @@
-"""Optimizer steps and launches, in a process that is already running."""
+"""A step and a launch on a GPU from C++, in a process that is already running."""
 
-import os
-
-from machine import Machine
+from machine import AXPY, Machine
 from measure import Row, Word, output_of
 
 TENSORS = 16
 SIZES: dict[str, Word] = {"BENCH_TENSORS": str(TENSORS), "BENCH_ELEMENTS": str(4 << 20)}
 WORK = f"fp32 AdamW step, {TENSORS} tensors of 4 Mi elements"
-
-
-def cpu_adam(machine: Machine) -> Row:
-    machine.peer_file("deepspeed")
-    threads = len(os.sched_getaffinity(0))
-    env = machine.env | SIZES | {"OMP_NUM_THREADS": str(threads)}
-    peers = machine.peer_env(env, "cpu")
-    script = "adam_steps.py"
-    return Row(
-        f"CPU {WORK}",
-        [
-            machine.call("fused_adam", "cpu_adam", env),
-            machine.peer("torch's fused AdamW", script, "torch", "cpu", env=peers, goal=1),
-            machine.peer("DeepSpeed's cpu_adam", script, "deepspeed", "cpu", env=peers, goal=1),
-        ],
-        note=f"Each run is a mean over steps. All have {threads} threads and ask for huge pages.",
-    )
 
 
 def gpu_adam(machine: Machine) -> Row:
@@ -36,14 +17,14 @@ def gpu_adam(machine: Machine) -> Row:
     # torch's CUDA runtime needs more of a driver than the test driver has.
     if not machine.rehearsal:
         machine.peer_file("torch")
-        sides.append(machine.peer("torch's fused AdamW", "adam_steps.py", "torch", "cuda", env=env))
+        sides.append(machine.peer("torch's fused AdamW", "adam_steps.py", env=env))
     return Row(f"GPU {WORK}", sides, note="Each run is a mean over steps, to the GPU's finish.")
 
 
 def gpu_launch(machine: Machine) -> Row:
     cubin = machine.scratch / "axpy.cubin"
     env = machine.gpu_env | {"BENCH_CUBIN": cubin}
-    output_of(machine.bare_nvrtc(machine.gpus(env)[0]["arch"], cubin), env)
+    output_of(machine.bare_nvrtc(AXPY, machine.gpus(env)[0]["arch"], cubin), env)
     return Row(
         "Launch of a small kernel",
         [

@@ -1,7 +1,7 @@
 """Building the variants of a template-heavy op, and choosing among them."""
 
 import os
-from itertools import islice, product
+from itertools import product
 
 from machine import ARCH, BENCH, Machine
 from measure import Row, Side, UnavailableError, Word
@@ -10,15 +10,11 @@ OPS = BENCH / "cub_ops"
 
 
 def in_turn(machine: Machine, count: int = 8) -> list[Word]:
-    """One process that compiles each variant, with the headers and options that opreg gives it."""
-    folders = [BENCH.parent / "ops/include/nvrtc", *machine.toolkit["include_dirs"]]
-    shared = [*machine.bare_options(ARCH), "-default-device", "--device-int128"]
-    shared += [f"-I{folder}" for folder in folders]
-    files = [machine.toolkit["path"], OPS / "block_sort/block_sort.cu", "block_sort.cubin"]
-    command: list[Word] = [machine.program("bare-nvrtc"), *files]
-    for dtype, threads, items in islice(product(("float", "int"), (128, 256), (4, 8)), count):
-        command += [*shared, f"-DDTYPE={dtype}", f"-DTHREADS={threads}", f"-DITEMS={items}", "--"]
-    return command[:-1]
+    variants = [
+        [f"-DDTYPE={dtype}", f"-DTHREADS={threads}", f"-DITEMS={items}"]
+        for dtype, threads, items in product(("float", "int"), (128, 256), (4, 8))
+    ]
+    return machine.bare_nvrtc(OPS / "block_sort", ARCH, "block_sort.cubin", *variants[:count])
 
 
 def one_build(machine: Machine) -> Row:
