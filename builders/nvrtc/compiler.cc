@@ -185,7 +185,7 @@ BuildOutput NvrtcCompiler::compile(const BuildRequest& request) const {
         add_new(job.options, remedies_for(compiled.log))) {
       compiled = attempt();
     } else if (drop_unknown_kernels(kernels, compiled.log)) {
-      output.refusals += compiled.log;
+      output.refusals += errors_in_names(compiled.log, job.name);
       compiled = attempt();
     } else {
       fail(ErrorKind::failed, "{}{}", trim(compiled.log), advice_on(compiled.log, request));

@@ -99,6 +99,17 @@ std::vector<std::string> missing_headers(std::string_view log) {
   return quoted_after("open source file \"", log);
 }
 
+std::string errors_in_names(std::string_view log, std::string_view source) {
+  std::string errors;
+  for (const std::string_view line : split(log, "\n")) {
+    const auto has = [&](const char* words) { return line.find(words) != std::string_view::npos; };
+    if (!line.starts_with("__nv_name_map") || has("opreg_") || has("name expression")) continue;
+    const std::string error = fmt::format("{}{}\n", source, line.substr(line.find(':')));
+    if (!errors.ends_with(error)) errors += error;
+  }
+  return errors;
+}
+
 std::vector<std::string> implied_headers(std::string_view log) {
   std::vector<std::string> headers;
   for (const std::string& name : undefined_names(log)) {

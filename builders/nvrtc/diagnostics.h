@@ -13,6 +13,10 @@ std::vector<std::string> quoted_after(std::string_view opening, std::string_view
 
 std::vector<std::string> missing_headers(std::string_view log);
 
+// What is wrong with the kernels' names in this source, less the errors that follow from it in
+// opreg's own expressions.
+std::string errors_in_names(std::string_view log, std::string_view source);
+
 // nvcc includes a good deal before each source, and NVRTC nothing. These are the headers that have
 // the names which the source took for granted.
 std::vector<std::string> implied_headers(std::string_view log);

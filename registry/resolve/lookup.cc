@@ -1,6 +1,7 @@
 #include "registry/resolve/lookup.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cache/freshness.h"
 #include "registry/bundle/bundled_code.h"
@@ -178,7 +179,10 @@ void Lookup::reject(const std::string& target, const std::string& reason) {
   if (same == rejections_.end()) same = rejections_.insert(same, {reason});
   const std::string described = describe_target(target);
   if (std::ranges::count(same->targets, described) != 0) return;
-  same->targets.insert(std::ranges::upper_bound(same->targets, described), described);
+  const auto by_number = [](const std::string& first, const std::string& second) {
+    return ::strverscmp(first.c_str(), second.c_str()) < 0;
+  };
+  same->targets.insert(std::ranges::upper_bound(same->targets, described, by_number), described);
   trace_.note("refused", "{}: {}", described, reason);
 }
 

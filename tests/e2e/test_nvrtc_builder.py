@@ -122,7 +122,9 @@ def test_a_warning_is_shown_and_does_not_fail(nvrtc, opreg, write_op):
 def test_a_listed_kernel_must_be_one_kernel(nvrtc, opreg, write_op, kernel, words):
     source = "__global__ void twice(int) {}\n__global__ void twice() {}\n__device__ int variable;"
     write_op(files={"axpy.cu": AXPY + source, "op.toml": manifest(["axpy", kernel])})
-    assert_mentions(failure(opreg), f'kernel "{kernel}"', *words)
+    message = failure(opreg)
+    assert_mentions(message, f'kernel "{kernel}"', *words)
+    assert "opreg_signature" not in message
 
 
 def test_an_unknown_option_is_named(nvrtc, opreg, write_op):
