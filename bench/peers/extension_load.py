@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
 
 loader, kind = sys.argv[1:]
@@ -22,7 +23,7 @@ source = f"torch::Tensor shifted(torch::Tensor x) {{ return x + {number}L; }}"
 start = time.perf_counter()
 if loader == "import":
     library = ExtensionFileLoader(kind, f"{os.environ['TORCH_EXTENSIONS_DIR']}/{kind}/{kind}.so")
-    library.exec_module(library.create_module(ModuleSpec(kind, library, origin=library.path)))
+    library.exec_module(module_from_spec(ModuleSpec(kind, library, origin=library.path)))
 elif kind == "cuda":
     assert cpp_extension.load(kind, [str(path) for path in sorted(example.glob("*.c*"))]).forward
 else:
