@@ -5,6 +5,7 @@
 // Each adds its findings. The diagnosis has its machine and toolkits already.
 namespace opreg::doctor {
 
+void check_settings(Diagnosis& diagnosis);
 void check_driver(Diagnosis& diagnosis);
 void check_toolkits(Diagnosis& diagnosis);
 void check_cache(Diagnosis& diagnosis);

@@ -1,7 +1,5 @@
 #include <sys/resource.h>
 
-#include <array>
-
 #include "registry/doctor/checks.h"
 #include "support/fail.h"
 #include "support/text.h"
@@ -9,14 +7,6 @@
 
 namespace opreg {
 namespace {
-
-constexpr std::array shown_variables = {
-    "OPREG_PATH",         "OPREG_CACHE_DIR",      "OPREG_CACHE_SIZE",       "OPREG_NVRTC",
-    "OPREG_JIT",          "OPREG_BUNDLES",        "OPREG_RECORD",           "OPREG_DEBUG",
-    "OPREG_CPU_LEVEL",    "OPREG_HOST_BUILDER",   "OPREG_NUM_THREADS",      "OPREG_BUILD_TIMEOUT",
-    "OPREG_LOCK_TIMEOUT", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_HOME",
-    "CUDA_PATH",          "VIRTUAL_ENV",          "CONDA_PREFIX",           "LD_LIBRARY_PATH",
-    "OMP_NUM_THREADS"};
 
 template <class Resource>
 std::string limit_on(Resource resource, rlim_t unit = 1, std::string_view unit_name = "") {
@@ -44,11 +34,9 @@ Diagnosis diagnose() {
                                  {"processes", limit_on(RLIMIT_NPROC)},
                                  {"address space", limit_on(RLIMIT_AS, mebibyte, " MiB")},
                                  {"stack", limit_on(RLIMIT_STACK, mebibyte, " MiB")}}};
-  for (const char* name : shown_variables) {
-    if (const char* value = std::getenv(name)) diagnosis.settings.emplace_back(name, value);
-  }
-  for (const auto check : {doctor::check_driver, doctor::check_toolkits, doctor::check_releases,
-                           doctor::check_cache, doctor::check_remote, doctor::check_kernel}) {
+  for (const auto check :
+       {doctor::check_settings, doctor::check_driver, doctor::check_toolkits,
+        doctor::check_releases, doctor::check_cache, doctor::check_remote, doctor::check_kernel}) {
     try {
       check(diagnosis);
     } catch (const Error& error) {

@@ -52,6 +52,14 @@ def test_hidden_devices_are_pointed_out(opreg, driver, visible):
     assert "CUDA_VISIBLE_DEVICES" in finding["text"]
 
 
+def test_a_misspelt_variable_is_pointed_out_without_its_value(opreg, no_driver):
+    settings = {"OPREG_REMOTE_TOKN": "hush", "OPREG_SOMEBODY_ELSES": "1", "OPREG_JIT": "on"}
+    [finding] = findings(opreg, "settings", **settings)
+    assert finding["level"] == "warning"
+    assert 'did you mean "OPREG_REMOTE_TOKEN"' in finding["text"]
+    assert "hush" not in opreg("doctor", **settings).stdout
+
+
 def test_a_toolkit_too_new_for_the_driver_is_a_problem(opreg, driver, nvrtc_prefix):
     driver.use("9.0", version="12.4")
     [finding] = findings(opreg, "compile", OPREG_NVRTC=nvrtc_prefix("13.0"))
