@@ -109,8 +109,9 @@ def test_a_variable_names_a_library_that_may_move(opreg, write_op, sandbox, spel
     assert [outcome(opreg, GAINS=copy), outcome(opreg, GAINS=first)] == ["compiled", "cached"]
 
 
-def test_no_change_among_many_headers_hides_behind_their_times(opreg, write_op, sandbox):
-    headers = {f"include/lib/{i % 3}/h{i}.h": f"// {i:03}\n" for i in range(40)}
+@pytest.mark.parametrize("count", [40, 150])  # the second has its folders listed
+def test_no_change_among_many_headers_hides_behind_their_times(opreg, write_op, sandbox, count):
+    headers = {f"include/lib/{i % 3}/h{i}.h": f"// {i:03}\n" for i in range(count)}
     source = "".join(f"#include <{name.removeprefix('include/')}>\n" for name in headers) + AXPY
     folder = write_op(
         files=headers | {"axpy.cu": source, "first/lib/0/other.h": ""},
