@@ -51,7 +51,7 @@ std::optional<std::string> unsupported_in(const llvm::CallBase& call) {
 void disarm_division(llvm::BinaryOperator& division) {
   llvm::Value* divisor = division.getOperand(1);
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(divisor);
-  if (constant != nullptr && !constant->isZero()) return;
+  if (constant != nullptr && !constant->isZero() && !constant->isMinusOne()) return;
   llvm::IRBuilder<> builder(&division);
   llvm::Type* type = divisor->getType();
   llvm::Value* traps = builder.CreateIsNull(divisor);

@@ -236,6 +236,21 @@ def test_device_maths_and_the_standard_headers(kernel):
         np.testing.assert_allclose(found, expected, rtol=1e-5, err_msg=expression)
 
 
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+def test_no_division_ends_the_process(kernel, kind):
+    least = np.iinfo(kind).min
+    x = np.array([least, -1, 0, 6], kind)
+    source = """__global__ void k(T* x) {
+      const T least = x[0], minus_one = x[1], zero = x[2];
+      x[0] = least / -1;
+      x[1] = least / minus_one + least % minus_one + least % -1;
+      x[2] = 0 * (least / zero + least % zero);
+      x[3] /= -1;
+    }"""
+    kernel(f"#include <cstdint>\nusing T = {kind}_t;\n{source}").launch(x, grid=1, block=1)
+    assert x.tolist() == [least, least, 0, -6]
+
+
 def test_variables_structs_and_functions_that_are_not_inlined(device):
     source = """struct Pair { char scale; double offset; };
     __constant__ int table[4];
