@@ -3,7 +3,6 @@
 #include <opreg/opreg.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +22,7 @@ struct LoadedFunction {
 struct LoadedOp {
   std::shared_ptr<const Manifest> manifest;  // the same on every device
   std::string loaded_as;
+  const Manifest* with_defaults = nullptr;
   Device device;
   std::string target;
   Outcome outcome = Outcome::cached;

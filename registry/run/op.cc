@@ -75,12 +75,12 @@ Op load_source(const SourceOp& op, std::optional<Device> device) {
 }
 
 Op Op::with(Settings settings) const {
-  return Op(per_process<OpTable>().get(loaded_->loaded_as, manifest(),
+  return Op(per_process<OpTable>().get(loaded_->loaded_as, *loaded_->with_defaults,
                                        {device(), values_for(manifest(), settings)}));
 }
 
 const LoadedOp& LoadedOp::on(Device other) const {
-  return per_process<OpTable>().get(loaded_as, *manifest, {other, values_for(*manifest)});
+  return per_process<OpTable>().get(loaded_as, *with_defaults, {other, values_for(*manifest)});
 }
 
 const LoadedKernel* LoadedOp::find_kernel(std::string_view name) const {

@@ -31,6 +31,7 @@ const LoadedOp& OpTable::get(std::string_view name, const Manifest& op, const Ch
   const std::scoped_lock lock(adding_);
   Family* family = family_of(name);
   if (family == nullptr) family = &families_.add(hash_of(name), std::string(name), op);
+  loaded->with_defaults = &family->manifest();
   return family->add(choice, loaded.release());
 }
 

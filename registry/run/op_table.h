@@ -63,7 +63,8 @@ class OpTable {
   // Null before the op's first load.
   Family* family_of(std::string_view name) const { return families_.find(hash_of(name), name); }
 
-  // Loads only what is not loaded yet.
+  // Loads only what is not loaded yet. `op` has its defaults: in a forked child, whose table starts
+  // empty, it becomes the family's.
   const LoadedOp& get(std::string_view name, const Manifest& op, const Choice& choice);
 
  private:

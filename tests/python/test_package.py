@@ -5,6 +5,7 @@ import inspect
 import re
 from pathlib import Path
 
+from harness.ops import write_files
 from opreg import _core
 
 
@@ -64,6 +65,40 @@ def test_a_child_forked_after_listing_and_building_can_use_cuda(python, driver, 
         assert os.wait()[1] == 0
     """)
     assert [call["result"] for call in driver.calls("cuLaunchKernel")] == [0]
+
+
+COUNTER = {
+    "op.toml": """
+        [op]
+        name = "counter"
+        [variants]
+        step = { values = [1, 2], default = 1 }
+        wide = { default = false }
+        [host]
+        sources = ["count.cc"]
+        [functions.count]
+        arguments = [{ name = "total", kind = "tensor", dtypes = ["int64"], written = true }]
+    """,
+    "count.cc": """
+        static op::int64 total = 0;
+        void count(op::Call&, const count_args& args) {
+          *args.total.data<op::int64>() = total += STEP;
+        }
+    """,
+}
+
+
+def test_a_handle_from_before_a_fork_does_not_change_the_childs_defaults(python, sandbox):
+    write_files(sandbox.ops / "counter", COUNTER)
+    python("""
+        import os, opreg
+        op = opreg.load_op("counter", step=2)
+        if os.fork() == 0:
+            assert op.with_variant(wide=True).variant == {"step": "2", "wide": "true"}
+            assert opreg.load_op("counter").variant == {"step": "1", "wide": "false"}
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)
 
 
 def test_ops_pickle_by_name_and_load_for_the_gpu_where_they_arrive(python, driver, write_op):
