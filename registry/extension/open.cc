@@ -39,8 +39,7 @@ std::optional<std::string> file_if_possible(const BuiltExtension& built) {
 
 void* open_first(const BuiltExtension& built, const std::optional<std::string>& file) {
   return open_with_libraries(built.op, built.bytes, [&] {
-    return file ? open_host_library(built.op.name, built.bytes, *file)
-                : open_host_library(built.op.name, built.bytes);
+    return open_extension_library(built.op.name, built.bytes, file);
   });
 }
 

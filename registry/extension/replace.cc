@@ -119,7 +119,7 @@ OpenLibrary open_in_place_of(std::span<const OpenLibrary> earlier, const BuiltEx
   // An edit that is undone must not bring back the library that was opened for it before.
   prepared.bytes += std::to_string(earlier.size());
   OpenLibrary library = OpenLibrary::of(open_with_libraries(
-      built.op, built.bytes, [&] { return open_host_library(name, prepared.bytes); }));
+      built.op, built.bytes, [&] { return open_extension_library(name, prepared.bytes); }));
 
   const std::vector<Registration> coming = registrations_in(built.bytes);
   for (const OpenLibrary& each : earlier) give_up_operators(each, coming, on_replace);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,9 +12,11 @@ namespace opreg {
 // no harm, and clearing the cache cannot pull pages from under a running job.
 void* open_host_library(const std::string& op, std::string_view bytes);
 
-// The same, but from this file where it still holds the bytes. Whoever opens the path later then
-// gets this library, and not a second copy.
-void* open_host_library(const std::string& op, std::string_view bytes, const std::string& path);
+// The same, where the path that the loader knows it by must go on naming it. It comes from the file
+// at `path` where that still holds the bytes: whoever opens that later then gets this library, and
+// not a second copy.
+void* open_extension_library(const std::string& op, std::string_view bytes,
+                             const std::optional<std::string>& path = {});
 
 // The path of a file in the cache that holds these bytes.
 std::string provide_library(std::string_view bytes);

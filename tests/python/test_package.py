@@ -101,6 +101,19 @@ def test_a_handle_from_before_a_fork_does_not_change_the_childs_defaults(python,
     """)
 
 
+def test_a_process_loads_more_ops_than_it_may_open_files(python, sandbox):
+    for copy in range(300):
+        write_files(sandbox.folder / f"copy-{copy}", COUNTER)
+    python("""
+        import resource, numpy as np, opreg
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+        total = np.zeros(1, np.int64)
+        for copy in range(300):
+            opreg.load_op(f"./copy-{copy}").count(total)
+            assert total[0] == 1, "it got an earlier library"
+    """)
+
+
 def test_ops_pickle_by_name_and_load_for_the_gpu_where_they_arrive(python, driver, write_op):
     write_op(cuda="[variants]\ntile = { values = [32, 64], default = 32 }")
     python("""
