@@ -82,7 +82,7 @@ BuildOutput WorkerPool::build(const Builder& builder, const BuildRequest& reques
                               const OnProgress& on_progress) {
   // An extension's build runs as many compilers as the whole pool may.
   std::unique_lock turn(extension_turn_, std::defer_lock);
-  while (builder.name == "ninja" &&
+  while (!request.extension.name.empty() &&
          !turn.try_lock_until(std::chrono::system_clock::now() + interruption_period)) {
     stop_if_interrupted();
   }

@@ -11,7 +11,6 @@
 #include "registry/resolve/resolver.h"
 #include "support/concurrently.h"
 #include "support/fail.h"
-#include "support/text.h"
 
 namespace opreg {
 namespace {
@@ -114,11 +113,12 @@ std::vector<Artifact> dump_op(const Manifest& op, std::string_view archs) {
   std::string prefix = op.name;
   for (const VariantParameter& each : op.variants)
     prefix += '.' + each.name + '-' + each.spelling();
+  const bool has_sources = op.cuda && op.cuda->images.empty() && !op.bundled_files;
   std::vector<Artifact> files;
   for (const Code& code : builds) {
     const std::string stem = prefix + '.' + code.target;
     add_images(files, stem, code);
-    if (code.builder == "nvrtc" && code.target.starts_with("sm_") && !op.bundled_files) {
+    if (code.target.starts_with("sm_") && has_sources) {
       add_images(files, stem, ptx_behind(resolver, op, code.target));
     }
     files.push_back({stem + ".log", code.log});

@@ -52,6 +52,12 @@ std::optional<Program> system_cxx() {
   return std::nullopt;
 }
 
+Obstacle why_no_system_cxx() {
+  const std::string named = environment("CXX");
+  return {named.empty() ? "no C++ compiler was found" : "CXX=" + named + " names no program",
+          "install g++, or name a compiler in CXX"};
+}
+
 std::optional<std::string> identity_of(std::string_view label,
                                        const std::vector<std::string>& files,
                                        std::string_view settings) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "builders/obstacle.h"
 #include "support/worker.h"
 
 // The system's compilers, found and told apart without starting one.
@@ -21,6 +22,7 @@ std::optional<Program> find_program(std::string_view command);
 
 // CXX, else the first of the usual names.
 std::optional<Program> system_cxx();
+Obstacle why_no_system_cxx();
 
 // Changes when any of the files is replaced. Images bind to symbol versions of the C library, so
 // its release counts too. Nothing where a file is missing.

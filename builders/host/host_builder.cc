@@ -66,4 +66,15 @@ std::optional<Builder> host_builder(const std::string& home) {
   return builder ? builder : system_builder(home);
 }
 
+Obstacle why_no_host_builder(const std::string& home) {
+  const std::string choice = environment("OPREG_HOST_BUILDER");
+  if (choice == "llvm") {
+    return {"OPREG_HOST_BUILDER=llvm, and this opreg has no LLVM",
+            "unset it, or " + how_to_get_llvm(home)};
+  }
+  const auto [reason, fix] = why_no_system_cxx();
+  if (choice == "cxx") return {"OPREG_HOST_BUILDER=cxx, and " + reason, fix};
+  return {"this opreg has no LLVM, and " + reason, how_to_get_llvm(home) + ", " + fix};
+}
+
 }  // namespace opreg

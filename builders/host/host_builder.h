@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "builders/builder.h"
+#include "builders/obstacle.h"
 
 namespace opreg {
 
@@ -12,6 +13,7 @@ namespace opreg {
 // compiler (CXX). OPREG_HOST_BUILDER=llvm or cxx allows only that one. Nothing where there is none.
 // `home` holds the workers. Starts no process.
 std::optional<Builder> host_builder(const std::string& home);
+Obstacle why_no_host_builder(const std::string& home);
 
 // The worker of this name, among those that link LLVM: in `home` or, for the wheel, in the wheel
 // opreg-llvm beside it. Where there is none, `how_to_get_llvm` is the advice.

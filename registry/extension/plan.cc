@@ -9,7 +9,6 @@
 #include "registry/extension/arch_options.h"
 #include "registry/extension/target.h"
 #include "registry/home.h"
-#include "registry/image/fit.h"
 #include "registry/resolve/targets.h"
 #include "support/text.h"
 
@@ -76,12 +75,7 @@ std::optional<Obstacle> add_cuda(const ExtensionSpec& spec, Compilers& found) {
 
 std::variant<Compilers, Obstacle> find_compilers(const ExtensionSpec& spec) {
   const auto cxx = system_cxx();
-  if (!cxx) {
-    const std::string named = environment("CXX");
-    return Obstacle{
-        named.empty() ? "no C++ compiler was found" : "CXX=" + named + " names no program",
-        "install g++, or name a compiler in CXX"};
-  }
+  if (!cxx) return why_no_system_cxx();
   const auto ninja = find_ninja();
   if (!ninja) return Obstacle{"Ninja was not found", "pip install ninja"};
   Compilers found{{.ninja = ninja->command.front(), .cxx = cxx->command}, cxx->name, cxx->files};

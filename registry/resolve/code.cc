@@ -57,6 +57,7 @@ Code code_from(BuildOutput output, const Part& part, const Plan& plan) {
   return {.target = plan.target,
           .builder = plan.builder.name,
           .compiler = plan.builder.identity,
+          .is_extension = part.is_extension(),
           .images = std::move(output.images),
           .log = std::move(output.log),
           .outcome = Outcome::compiled};
@@ -77,6 +78,7 @@ Code code_from(Entry entry) {
   Code code{.target = entry.label.target,
             .builder = entry.label.builder,
             .compiler = entry.label.compiler,
+            .is_extension = entry.label.part == "extension",
             .log = std::move(blobs[0]),
             .inputs = std::move(entry.label.inputs)};
   for (std::size_t i = 1; i < blobs.size(); i += 2) {
@@ -86,7 +88,7 @@ Code code_from(Entry entry) {
 }
 
 std::optional<std::string> misfit(const Code& code, const Destination& destination) {
-  if (code.builder == "ninja") return library_misfit(code.images.front().bytes, destination);
+  if (code.is_extension) return library_misfit(code.images.front().bytes, destination);
   for (const BuiltImage& image : code.images) {
     if (destination.is_gpu()) {
       const ImageFacts facts = read_gpu_image(image.bytes);

@@ -18,6 +18,7 @@ struct Code {
   std::string target;
   std::string builder;
   std::string compiler;
+  bool is_extension = false;
   std::vector<BuiltImage> images;
   std::string log;
   std::vector<Input> inputs;  // as in its entry

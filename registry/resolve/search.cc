@@ -1,8 +1,8 @@
 #include "registry/resolve/search.h"
 
-#include "registry/extension/plan.h"
 #include "registry/home.h"
 #include "registry/resolve/changes.h"
+#include "registry/resolve/device_plan.h"
 #include "registry/resolve/libraries.h"
 #include "registry/resolve/refusal.h"
 
@@ -71,8 +71,7 @@ std::optional<Code> Search::best_at_hand() {
 
 std::variant<Plan, Obstacle> Search::plan(const Trace& trace) const {
   if (auto obstacle = why_op_cannot_compile(part_, destination_)) return std::move(*obstacle);
-  auto planned = part_.is_extension() ? plan_extension(part_, destination_, places_.cache, trace)
-                                      : plan_build(part_, destination_, places_.toolkits, trace);
+  auto planned = plan_build(part_, destination_, places_.cache, places_.toolkits, trace);
   if (std::holds_alternative<Obstacle>(planned)) return planned;
   return with_libraries(std::get<Plan>(std::move(planned)), part_, places_.cache, Packages::sought);
 }
