@@ -94,7 +94,10 @@ Endpoint at_s3(std::string_view path) {
   endpoint.region = region;
   endpoint.access_key = setting({"AWS_ACCESS_KEY_ID"});
   endpoint.secret_key = setting({"AWS_SECRET_ACCESS_KEY"});
-  endpoint.session_token = setting({"AWS_SESSION_TOKEN"});
+  const std::string token = setting({"AWS_SESSION_TOKEN"});
+  if (!token.empty() && !endpoint.access_key.empty()) {
+    endpoint.headers.push_back("x-amz-security-token: " + token);
+  }
   if (endpoint.access_key.empty() != endpoint.secret_key.empty()) {
     fail(ErrorKind::invalid, "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
   }
@@ -109,7 +112,9 @@ Endpoint Endpoint::from_environment() {
   if (lowercase(remote).starts_with(s3)) return at_s3(std::string_view(remote).substr(s3.size()));
   Endpoint endpoint = at_url(remote, "OPREG_REMOTE", "https://, http:// or s3://");
   endpoint.authorities_file = setting({"SSL_CERT_FILE"});
-  endpoint.bearer_token = setting({"OPREG_REMOTE_TOKEN"});
+  if (const std::string token = setting({"OPREG_REMOTE_TOKEN"}); !token.empty()) {
+    endpoint.headers.push_back("Authorization: Bearer " + token);
+  }
   return endpoint;
 }
 

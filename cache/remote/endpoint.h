@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace opreg {
 
@@ -15,13 +16,12 @@ struct Endpoint {
   std::string folder;  // a URL that ends in a slash
   std::string query;   // with its question mark
   std::string authorities_file;
-  std::string bearer_token;
+  std::vector<std::string> headers;  // for every request
 
-  // For S3. Without an access key, requests are anonymous.
+  // With an access key, each request is signed as S3 wants it.
   std::string region;
   std::string access_key;
   std::string secret_key;
-  std::string session_token;
 };
 
 }  // namespace opreg

@@ -7,7 +7,6 @@
 #include "cache/remote/signing.h"
 #include "support/fail.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace opreg {
 namespace {
@@ -121,16 +120,13 @@ class Http::Transfer {
   }
 
   void authenticate(const Endpoint& endpoint, std::string_view upload) {
-    if (!endpoint.bearer_token.empty())
-      add_header("Authorization: Bearer " + endpoint.bearer_token);
+    for (const std::string& line : endpoint.headers) add_header(line);
     if (endpoint.access_key.empty()) return;
     set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", endpoint.region).c_str());
     set(CURLOPT_USERNAME, endpoint.access_key.c_str());
     set(CURLOPT_PASSWORD, endpoint.secret_key.c_str());
     // S3 requires this header, which libcurl 7.88 signs but does not add.
     add_header("x-amz-content-sha256: " + sha256_hex(upload));
-    if (!endpoint.session_token.empty())
-      add_header("x-amz-security-token: " + endpoint.session_token);
   }
 
   static std::size_t receive(char* data, std::size_t, std::size_t size, void* transfer) {
