@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "cache/remote/outage.h"
+#include "cache/remote/shelves.h"
 #include "registry/build.h"
 #include "registry/home.h"
-#include "registry/resolve/remote_lookup.h"
+#include "registry/resolve/remote_search.h"
 #include "support/fail.h"
 
 namespace opreg {

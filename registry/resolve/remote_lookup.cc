@@ -1,13 +1,8 @@
 #include "registry/resolve/remote_lookup.h"
 
-#include <algorithm>
-
+#include "cache/remote/connection.h"
 #include "cache/remote/outage.h"
-#include "registry/extension/target.h"
-#include "registry/home.h"
 #include "registry/resolve/libraries.h"
-#include "registry/resolve/targets.h"
-#include "support/fail.h"
 #include "support/messages.h"
 #include "support/text.h"
 
@@ -19,36 +14,7 @@ using namespace std::chrono_literals;
 constexpr auto pause_after_failure = 5min;
 constexpr auto pause_without_builder = 10s;
 
-// The first entry nearly always serves, so it is fetched alone.
-constexpr std::size_t later_batch = 4;
-
-// The best first.
-std::vector<std::string> shelves_for(const Part& part, const Destination& destination) {
-  std::vector<std::string> shelves;
-  if (part.is_host()) {
-    for (const CpuLevel level : {CpuLevel::v4, CpuLevel::v3, CpuLevel::v2, CpuLevel::v1}) {
-      if (destination.is_named ? level == destination.cpu() : level <= destination.cpu()) {
-        shelves.push_back(to_string(level));
-      }
-    }
-    return shelves;
-  }
-  for (const Arch& arch : wanted_targets(part, destination)) {
-    std::string shelf = shelf_of(to_string(arch));
-    if ((shelves.empty() || is_released(arch)) && std::ranges::count(shelves, shelf) == 0) {
-      shelves.push_back(std::move(shelf));
-    }
-  }
-  return shelves;
-}
-
 }  // namespace
-
-std::string shelf_of(const std::string& target) {
-  if (const auto host = ExtensionTarget::parse(target)) return host->cpu;
-  if (target.starts_with("compute_")) return "ptx";
-  return target.substr(0, target.find_last_not_of("af") + 1);
-}
 
 RemoteLookup::RemoteLookup(const Store& cache, const Part& part, const Destination& destination,
                            const Trace& trace, Use use)
@@ -87,7 +53,7 @@ std::optional<Code> RemoteLookup::kept() const {
   return std::nullopt;
 }
 
-void RemoteLookup::keep(Found& found, BuildLock& lock) const {
+void RemoteLookup::keep(Fetched& found, BuildLock& lock) const {
   // The note comes first, because publishing lets the waiters go.
   const std::string line = fmt::format("{} {}\n", found.code.target, found.code.compiler);
   const std::string note = cache_.read_note(note_name()).value_or("");
@@ -146,9 +112,13 @@ bool RemoteLookup::is_paused(const std::function<bool()>& can_build) {
   return true;
 }
 
-std::optional<RemoteLookup::Found> RemoteLookup::ask() {
+std::optional<Fetched> RemoteLookup::ask() {
   try {
-    return search();
+    Lookup lookup(part_, destination_, trace_);
+    if (auto found = search_remote(part_, destination_, cache_, lookup, trace_)) return found;
+    const std::vector<std::string> rejections = lookup.rejections();
+    fall_short(rejections.empty() ? "has nothing for this target from these sources"
+                                  : "has only " + join(rejections, "; "));
   } catch (const Error& error) {
     // A bad setting costs no wait, and its repair should count at once.
     const bool is_outage = error.kind() != ErrorKind::invalid;
@@ -160,61 +130,7 @@ std::optional<RemoteLookup::Found> RemoteLookup::ask() {
                         ? "\n  loads leave it alone for a while, or until opreg doctor reaches it"
                         : ""));
     fall_short(fmt::format("cannot be used: {}", error.what()));
-    return std::nullopt;
   }
-}
-
-std::optional<RemoteLookup::Found> RemoteLookup::search() {
-  Connection remote(home(), patience_of_loads);
-  remote.check_settings();
-  std::vector<Shelved> listed = list_shelves(remote, part_.key(), shelves_for(part_, destination_));
-
-  Lookup lookup(part_, destination_, trace_);
-  std::erase_if(listed, [&](const Shelved& each) {
-    const auto reason = lookup.why_not_target(each.target);
-    if (reason) lookup.reject(each.target, *reason);
-    return reason.has_value();
-  });
-  std::ranges::stable_sort(listed, is_better_target, &Shelved::target);
-
-  for (std::size_t next = 0; next < listed.size();) {
-    const std::size_t end = std::min(listed.size(), next == 0 ? 1 : next + later_batch);
-    std::vector<std::string> names;
-    for (std::size_t i = next; i < end; ++i) names.push_back(listed[i].name);
-    for (const RemoteObject& object : remote.get_signed(names)) {
-      if (auto found = open(object, listed[next++], lookup)) return found;
-    }
-  }
-  const std::vector<std::string> rejections = lookup.rejections();
-  fall_short(rejections.empty() ? "has nothing for this target from these sources"
-                                : "has only " + join(rejections, "; "));
-  return std::nullopt;
-}
-
-std::optional<RemoteLookup::Found> RemoteLookup::open(const RemoteObject& object,
-                                                      const Shelved& shelved,
-                                                      Lookup& lookup) const {
-  // As when a rule on the server expires old objects.
-  if (!object.exists) return std::nullopt;
-  std::optional<std::string> reason;
-  try {
-    Entry entry = entry_in(object, shelved, part_.recipe());
-    Code code = code_from(entry);
-    reason = first_change(entry.label.inputs, part_.roots());
-    if (!reason) reason = other_libraries(code.compiler, code.target, part_, cache_);
-    if (!reason) reason = misfit(code, destination_);
-    if (!reason) {
-      trace_.note("found", "{}, by {}, in the remote {}", describe_target(code.target),
-                  code.compiler, name_);
-      code.outcome = Outcome::fetched;
-      return Found{std::move(entry), std::move(code)};
-    }
-  } catch (const Error& error) {
-    reason = error.what();
-    warn_once("remote entry",
-              fmt::format("ignoring {} in the remote {}: {}", shelved.name, name_, *reason));
-  }
-  lookup.reject(shelved.target, *reason);
   return std::nullopt;
 }
 

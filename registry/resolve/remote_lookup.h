@@ -6,17 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "cache/remote/shelves.h"
-#include "registry/resolve/lookup.h"
+#include "registry/resolve/remote_search.h"
 
 namespace opreg {
 
-// Under which name a remote lists code for this target. Each GPU's cubins have their own, so that
-// jobs which push for different GPUs never write the same object. All PTX shares one, since a GPU
-// can take that of any older one.
-std::string shelf_of(const std::string& target);
-
-// Looks in OPREG_REMOTE for the best that fits, from any toolkit. No fault of a remote is thrown.
+// Asks OPREG_REMOTE as seldom as can be: once for all who wait, not again for what the cache has
+// kept, and not soon after a failure. No fault of a remote is thrown.
 class RemoteLookup {
  public:
   // A rehearsal asks the remote, and keeps nothing of what it finds.
@@ -38,18 +33,10 @@ class RemoteLookup {
   const std::string& shortfall() const { return shortfall_; }
 
  private:
-  struct Found {
-    Entry entry;
-    Code code;
-  };
-
   std::optional<Code> fetch_once(const std::function<bool()>& can_build);
   bool is_paused(const std::function<bool()>& can_build);
-  std::optional<Found> ask();
-  std::optional<Found> search();
-  std::optional<Found> open(const RemoteObject& object, const Shelved& shelved,
-                            Lookup& lookup) const;
-  void keep(Found& found, BuildLock& lock) const;
+  std::optional<Fetched> ask();
+  void keep(Fetched& found, BuildLock& lock) const;
   std::string note_name() const;
   void fall_short(std::string_view reason);
 
