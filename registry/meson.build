@@ -16,7 +16,7 @@ toml = dependency('tomlplusplus', include_type: 'system').partial_dependency(inc
 
 libopreg = shared_library('opreg',
   'artifacts.cc', 'build.cc', 'build_targets.cc', 'cache.cc', 'compile_commands.cc', 'home.cc',
-  'host_prelude.cc', 'machine.cc', 'record.cc', 'remote.cc', 'report.cc',
+  'host_prelude.cc', 'machine.cc', 'record.cc', 'record_line.cc', 'remote.cc', 'report.cc',
   'bundle/bundled_code.cc', 'bundle/bundled_op.cc', 'bundle/create.cc', 'bundle/destination.cc',
   'bundle/examine.cc', 'bundle/merge.cc',
   'deepspeed/catalog.cc', 'deepspeed/report.cc',

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "registry/build_targets.h"
-#include "registry/record.h"
+#include "registry/record_line.h"
 #include "support/concurrently.h"
 #include "support/fail.h"
 #include "support/text.h"

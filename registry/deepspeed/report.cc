@@ -6,7 +6,7 @@
 
 #include "registry/deepspeed/catalog.h"
 #include "registry/extension/plan.h"
-#include "registry/record.h"
+#include "registry/record_line.h"
 #include "support/concurrently.h"
 #include "support/settings.h"
 

@@ -12,6 +12,7 @@
 #include "registry/extension/shell_words.h"
 #include "registry/home.h"
 #include "registry/record.h"
+#include "registry/record_line.h"
 #include "registry/resolve/resolver.h"
 #include "support/fail.h"
 #include "support/text.h"
