@@ -1,10 +1,10 @@
 // Joins a program to the runtime: an entry for each kernel, and the tables of abi.h.
 
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/ReplaceConstant.h>
 
 #include <set>
 
+#include "builders/emu/connector.h"
 #include "builders/emu/program.h"
 #include "support/demangle.h"
 #include "support/fail.h"
@@ -18,20 +18,10 @@ constexpr std::uint64_t max_parameter_bytes = 32764;
 // Of stack, for each instruction.
 constexpr std::uint64_t spill_bytes = 16;
 
-std::optional<std::size_t> service_called(const llvm::Instruction& instruction) {
-  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-  if (call == nullptr || call->getCalledFunction() == nullptr) return std::nullopt;
-  llvm::StringRef name = call->getCalledFunction()->getName();
-  if (name == "vprintf") name = "__emu_print";
-  if (!name.consume_front("__emu_")) return std::nullopt;
-  const auto* found = std::ranges::find(service_names, std::string_view(name));
-  return found == service_names.end() ? std::nullopt : std::optional(found - service_names.begin());
-}
-
 // Any other service needs a thread that can be set aside.
 bool needs_fiber(const llvm::Instruction& instruction) {
   const auto service = service_called(instruction);
-  return service && service_names.at(*service) != "print" && service_names.at(*service) != "fail";
+  return service && service != "print" && service != "fail";
 }
 
 bool calls_function(const llvm::Instruction& instruction) {
@@ -47,23 +37,22 @@ class Joiner {
         module_(*program.module),
         layout_(module_.getDataLayout()),
         builder_(module_.getContext()),
-        pointer_(builder_.getPtrTy()) {}
+        pointer_(builder_.getPtrTy()),
+        connector_(program, builder_) {}
 
   void run() {
     const std::vector<llvm::Function*> kernels = program_.kernel_functions();
-    const Rows variables = sort_variables();
-    auto* slots = llvm::ArrayType::get(pointer_, service_names.size());
-    services_ = new llvm::GlobalVariable(module_, slots, false, llvm::GlobalValue::PrivateLinkage,
-                                         llvm::Constant::getNullValue(slots), "__emu_services");
+    const Rows variables = variable_rows();
     for (llvm::Function& function : module_) {
       if (function.isDeclaration() || llvm::is_contained(kernels, &function)) continue;
       builder_.SetInsertPointPastAllocas(&function);
       auto* site = program_.text(demangle(function.getName().str()).value_or("a function"));
-      shared_in_calls_.merge(connect(function, call_service(0, pointer_, {site})));
+      shared_in_calls_.merge(connector_.connect(function, connector_.current_place(site)));
       room_for_calls_ += local_bytes(function) + spill_bytes * function.getInstructionCount();
     }
     const auto image_of = [&](const Rows& rows) {
-      return row({services_, word(program_.checked ? 1 : 0), table(rows), table(variables)});
+      return row(
+          {connector_.services(), word(program_.checked ? 1 : 0), table(rows), table(variables)});
     };
     image_ = program_.constant(image_of({}));
     image_->setLinkage(llvm::GlobalValue::ExternalLinkage);
@@ -88,16 +77,12 @@ class Joiner {
     return layout_.getTypeAllocSize(variable.getValueType());
   }
 
-  // Gives each shared variable a slot, and returns the rows of the others.
-  Rows sort_variables() {
+  // Of those that all threads have in common.
+  Rows variable_rows() {
     std::vector<llvm::GlobalVariable*> own;
     for (llvm::GlobalVariable& variable : module_.globals()) {
-      if (variable.getAddressSpace() == shared_space) shared_.push_back(&variable);
-      if (variable.getAddressSpace() == shared_space || index_variable(variable) >= 0) {
-        of_thread_.push_back(&variable);
-      } else if (!variable.getName().starts_with("__emu_")) {
+      if (!is_of_thread(variable) && !variable.getName().starts_with("__emu_"))
         own.push_back(&variable);
-      }
     }
     Rows rows;
     for (llvm::GlobalVariable* variable : own) {
@@ -113,63 +98,11 @@ class Joiner {
     return rows;
   }
 
-  llvm::CallInst* call_service(std::size_t which, llvm::Type* result,
-                               llvm::ArrayRef<llvm::Value*> arguments) {
-    llvm::SmallVector<llvm::Type*> types;
-    for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
-    llvm::Value* service =
-        builder_.CreateLoad(pointer_, field(builder_, services_, which * sizeof(void*)));
-    return builder_.CreateCall(llvm::FunctionType::get(result, types, false), service, arguments);
-  }
-
-  // Makes the function find its indices, shared memory and services through `place`, which is known
-  // at the builder's position. Returns the slots that it uses.
-  std::set<std::size_t> connect(llvm::Function& function, llvm::Value* place) {
-    const auto is_here = [&](const llvm::Use& use) {
-      const auto* user = llvm::dyn_cast<llvm::Instruction>(use.getUser());
-      return user != nullptr && user->getFunction() == &function;
-    };
-    llvm::convertUsersOfConstantsToInstructions(of_thread_);
-    std::set<std::size_t> slots;
-    for (llvm::GlobalVariable& variable : module_.globals()) {
-      const int index = index_variable(variable);
-      const bool is_shared = variable.getAddressSpace() == shared_space;
-      if ((index < 0 && !is_shared) || llvm::none_of(variable.uses(), is_here)) continue;
-      llvm::Value* address = nullptr;
-      if (is_shared) {
-        const std::size_t slot = llvm::find(shared_, &variable) - shared_.begin();
-        slots.insert(slot);
-        llvm::Value* all =
-            builder_.CreateLoad(pointer_, field(builder_, place, offsetof(Place, shared)));
-        address = builder_.CreateLoad(pointer_, field(builder_, all, slot * sizeof(void*)));
-      } else {
-        address = field(builder_, place, index * sizeof(Place::Xyz));
-      }
-      variable.replaceUsesWithIf(builder_.CreateAddrSpaceCast(address, variable.getType()),
-                                 is_here);
-    }
-
-    for (llvm::Instruction* instruction : instructions_of(function)) {
-      const auto service = service_called(*instruction);
-      if (!service) continue;
-      builder_.SetInsertPoint(instruction);
-      llvm::SmallVector<llvm::Value*> arguments = {place};
-      if (!service_names.at(*service).starts_with("access")) {
-        arguments.push_back(program_.text(site_of(*instruction)));
-      }
-      llvm::append_range(arguments, llvm::cast<llvm::CallInst>(instruction)->args());
-      instruction->replaceAllUsesWith(call_service(*service, instruction->getType(), arguments));
-      instruction->eraseFromParent();
-    }
-    return slots;
-  }
-
   // `place` is the entry's own copy, which has the thread that failed.
   void return_on_failure(llvm::Function& entry, llvm::Value* place) {
     llvm::Value* result = entry.getArg(0);
     for (llvm::Instruction* call : instructions_of(entry)) {
-      const auto service = service_called(*call);
-      if (!service || service_names.at(*service) != "fail") continue;
+      if (service_called(*call) != "fail") continue;
       builder_.SetInsertPoint(call);
       builder_.CreateStore(builder_.CreateLoad(builder_.getInt32Ty(), place), result);
       builder_.CreateStore(program_.text(site_of(*call)),
@@ -210,7 +143,7 @@ class Joiner {
              : inline_for_thread(builder_, kernel, arguments);
     if (runs_row) return_on_failure(*entry, place);
     builder_.SetInsertPoint(anchor);
-    std::set<std::size_t> slots = connect(*entry, place);
+    std::set<std::size_t> slots = connector_.connect(*entry, place);
     if (has_calls) slots.insert(shared_in_calls_.begin(), shared_in_calls_.end());
 
     const std::uint64_t bytes = local_bytes(*entry);
@@ -226,7 +159,7 @@ class Joiner {
     Rows rows;
     std::uint64_t total = 0;
     for (const std::size_t slot : slots) {
-      const llvm::GlobalVariable& variable = *shared_[slot];
+      const llvm::GlobalVariable& variable = connector_.shared_variable(slot);
       const std::string symbol = variable.getName().str();
       const std::string name = demangle(symbol).value_or(symbol);
       rows.push_back(
@@ -263,10 +196,8 @@ class Joiner {
   const llvm::DataLayout& layout_;
   llvm::IRBuilder<> builder_;
   llvm::PointerType* pointer_;
-  llvm::GlobalVariable* services_ = nullptr;
+  Connector connector_;
   llvm::GlobalVariable* image_ = nullptr;
-  std::vector<llvm::GlobalVariable*> shared_;
-  Rows of_thread_;  // those, and the indices
   std::set<std::size_t> shared_in_calls_;
   // The frame of each function that was not inlined, and some for recursion.
   std::uint64_t room_for_calls_ = 128 << 10;
