@@ -6,8 +6,8 @@
 
 #include "builders/ninja/options.h"
 #include "builders/nvrtc/search.h"
-#include "registry/extension/elf_tables.h"
 #include "registry/home.h"
+#include "registry/image/elf_tables.h"
 
 namespace opreg {
 namespace {

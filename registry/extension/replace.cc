@@ -9,8 +9,8 @@
 #include <cstring>
 #include <set>
 
-#include "registry/extension/elf_tables.h"
 #include "registry/extension/linked_libraries.h"
+#include "registry/image/elf_tables.h"
 #include "registry/run/host_library.h"
 #include "support/demangle.h"
 #include "support/fail.h"

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "registry/extension/elf_tables.h"
+#include "registry/image/elf_tables.h"
 
 namespace opreg {
 namespace {

@@ -31,11 +31,6 @@ bool is_candidate(const std::string& path) {
   return size > 0 && is_worth_reading({start.data(), static_cast<std::size_t>(size)});
 }
 
-// Both are real paths.
-bool is_within(const std::string& path, const std::string& folder) {
-  return (path + "/").starts_with(path_in(folder, ""));
-}
-
 class Inspection {
  public:
   explicit Inspection(std::span<const Gpu> gpus) : gpus_(gpus.begin(), gpus.end()) {}
@@ -81,7 +76,7 @@ class Inspection {
   // a link back up the tree would bring in all that lies beside it.
   bool leads_somewhere_new(const std::string& link) {
     const std::string target = real_path(link);
-    return !is_within(target, root_) && !is_within(real_path(parent_of(link)), target) &&
+    return !is_under(target, root_) && !is_under(real_path(parent_of(link)), target) &&
            followed_.insert(target).second;
   }
 

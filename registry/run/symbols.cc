@@ -3,24 +3,21 @@
 #include <algorithm>
 
 #include "registry/emu/device.h"
-#include "registry/image/bytes.h"
-#include "registry/image/elf_view.h"
+#include "registry/image/elf_tables.h"
 #include "registry/run/loaded_op.h"
 #include "support/demangle.h"
 #include "support/text.h"
+#include "support/unknown_name.h"
 
 namespace opreg {
 namespace {
 
 std::vector<std::string_view> variables_in_cubin(std::string_view bytes) {
-  const ElfView elf(bytes);
-  const ElfView::Section& table = *elf.find(".symtab");  // the load has checked for it
-  const std::string_view symbols = elf.content(table);
   std::vector<std::string_view> found;
-  for (std::size_t offset = 0; offset < symbols.size(); offset += sizeof(Elf64_Sym)) {
-    const auto symbol = value_at<Elf64_Sym>(symbols, offset, "an ELF symbol");
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) continue;
-    found.push_back(text_at(elf.content(elf.linked_to(table)), symbol.st_name, "a symbol's name"));
+  for (const auto& symbol : rows_of<Elf64_Sym>(ElfView(bytes), ".symtab")) {
+    if (ELF64_ST_TYPE(symbol.value.st_info) != STT_OBJECT || symbol.value.st_shndx == SHN_UNDEF)
+      continue;
+    found.push_back(symbol.text_at(symbol.value.st_name));
   }
   return found;
 }
@@ -87,8 +84,7 @@ Symbol Symbols::find(const LoadedOp& op, std::string_view name) {
     for (const Variable& each : all) {
       if (!is_made_up(each.name)) names.push_back(each.name);
     }
-    fail(ErrorKind::invalid, "{} has no symbol \"{}\"{}; it has {}", op.manifest->name, name,
-         suggestion(name, names), names.empty() ? "none" : join(names));
+    fail_unknown(op.manifest->name, "symbol", name, names, std::identity());
   }
   if (std::any_of(found + 1, all.end(), matches)) {
     fail(ErrorKind::invalid,
