@@ -2,7 +2,6 @@
 
 #include "registry/doctor/checks.h"
 #include "support/fail.h"
-#include "support/text.h"
 #include "support/thread_pool.h"
 
 namespace opreg {

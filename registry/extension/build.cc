@@ -2,9 +2,6 @@
 
 #include <opreg/extension.h>
 
-#include <algorithm>
-#include <filesystem>
-
 #include "builders/ninja/options.h"
 #include "registry/extension/arch_options.h"
 #include "registry/extension/gpus.h"

@@ -2,8 +2,6 @@
 
 #include <opreg/abi.h>
 
-#include <algorithm>
-
 #include "builders/ninja/cpu_features.h"
 #include "registry/extension/symbol_versions.h"
 #include "registry/extension/target.h"

@@ -4,11 +4,11 @@
 #include <map>
 #include <mutex>
 
-#include "cache/store.h"
 #include "registry/extension/linked_libraries.h"
 #include "registry/extension/replace.h"
 #include "registry/run/host_library.h"
-#include "support/fail.h"
+#include "support/digest.h"
+#include "support/files.h"
 
 namespace opreg {
 namespace {

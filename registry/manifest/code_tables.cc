@@ -1,7 +1,6 @@
 #include "registry/manifest/code_tables.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "builders/ninja/options.h"

@@ -1,7 +1,5 @@
 #include "registry/manifest/source_op.h"
 
-#include <algorithm>
-
 #include "registry/home.h"
 #include "registry/manifest/code_tables.h"
 #include "registry/manifest/include_dir.h"

@@ -1,6 +1,5 @@
 #include "registry/resolve/compiler_log.h"
 
-#include <algorithm>
 #include <charconv>
 #include <map>
 

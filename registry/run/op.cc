@@ -9,7 +9,6 @@
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/per_process.h"
-#include "support/text.h"
 #include "support/unknown_name.h"
 
 namespace opreg {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "registry/cuda/devices.h"
+#include "registry/cuda/driver.h"
 #include "registry/manifest/read.h"
 #include "registry/resolve/resolver.h"
 #include "registry/run/host_library.h"
