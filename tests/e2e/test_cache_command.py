@@ -11,7 +11,8 @@ from harness.caches import age, entries, files_in, litter, outputs_of
 from harness.faults import DIE, fault, faults
 from harness.ops import AXPY, write_files
 from harness.paths import ROOT
-from harness.toolkits import install, wait_until
+from harness.toolkits import install
+from harness.waiting import wait_until
 
 DIGEST = "0123456789abcdef" * 2
 DRAFT = ".0123456789abcdef.tmp"

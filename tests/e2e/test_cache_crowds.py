@@ -1,15 +1,13 @@
 """Many processes on one cold cache."""
 
-import contextlib
 import errno
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from harness.caches import entries, litter, outputs_of
 from harness.faults import PRETEND, fault, faults
-from harness.toolkits import wait_until
+from harness.waiting import open_locks, wait_until
 
 
 @pytest.fixture
@@ -33,14 +31,7 @@ def crowd(opreg, write_op, driver):
 def wait_for_waiters(sandbox, processes):
     """Until each has open the one lock that there is."""
     (lock,) = litter(sandbox)
-
-    def has_it_open(process):
-        # A descriptor may be closed while its link is read.
-        with contextlib.suppress(FileNotFoundError):
-            return lock in [each.readlink() for each in Path(f"/proc/{process.pid}/fd").iterdir()]
-        return False
-
-    wait_until(lambda: all(map(has_it_open, processes)))
+    wait_until(lambda: all(lock in open_locks(each) for each in processes))
 
 
 def test_64_processes_start_one_worker_and_make_one_compile(crowd, sandbox, driver, wrapped_nvrtc):

@@ -7,7 +7,7 @@ import stat
 import pytest
 from harness.answers import assert_mentions
 from harness.ops import AXPY
-from harness.toolkits import wait_until
+from harness.waiting import wait_until
 
 
 def entries(sandbox):

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 from harness.ops import AXPY, write_files
-from harness.toolkits import WrappedNvrtc, install, wait_until
+from harness.toolkits import WrappedNvrtc, install
+from harness.waiting import wait_until
 
 
 @pytest.fixture

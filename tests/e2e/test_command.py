@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness.answers import assert_mentions, built
 from harness.ops import AXPY
-from harness.toolkits import wait_until
+from harness.waiting import wait_until
 
 
 def test_build_gives_one_result_for_each_op_and_target(opreg, write_op):

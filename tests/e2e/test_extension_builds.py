@@ -13,14 +13,12 @@ from harness.extensions import (
     SpyCompiler,
     announced,
     announcing,
-    is_alive,
     needs_nvcc,
-    wait_for,
     write_extension,
 )
-from harness.locks import has_lock_open
 from harness.ops import write_files
 from harness.paths import is_sanitized
+from harness.waiting import is_alive, open_locks, wait_until
 
 TWO_SOURCES = {"a.cc": announcing("other()", "int other();"), "b.cc": "int other() { return 2; }"}
 
@@ -65,7 +63,7 @@ def test_an_edit_during_a_compile_is_not_lost(opreg, sandbox, spy, value):
     folder = write_extension(sandbox.ops, files)
     with spy.holding("a.cc", after_reading=True):
         load = opreg.start("load", "probe")
-        wait_for(lambda: spy.sources("read"))
+        wait_until(lambda: spy.sources("read"))
         write_files(folder, {"value.h": "#define VALUE 2"})
     outputs_of([load])
     assert value() == "2"
@@ -117,7 +115,7 @@ def test_jobs_follow_max_jobs_and_progress_is_told(opreg, sandbox, spy):
     write_extension(sandbox.ops, dict.fromkeys(names, "") | {"f.cc": announcing()})
     with spy.holding(*names, "f.cc"):
         load = opreg.start("load", "probe", MAX_JOBS=3, OPREG_LOG=1)
-        wait_for(lambda: len(spy.sources()) >= 3)
+        wait_until(lambda: len(spy.sources()) >= 3)
     ((_, log),) = outputs_of([load])
     assert spy.most_at_once() == 3
     assert_mentions(log, "5 of 5 sources, 3 at a time", "[1/5]", "[5/5]", "f.cc")
@@ -158,12 +156,12 @@ def test_a_killed_build_hangs_nobody_and_keeps_its_objects(opreg, sandbox, spy, 
     scratch.mkdir()
     with spy.holding("b.cc"):
         first = opreg.start("load", "probe", MAX_JOBS=2, TMPDIR=scratch)
-        wait_for(lambda: entries(sandbox) and "b.cc" in spy.sources())
+        wait_until(lambda: entries(sandbox) and "b.cc" in spy.sources())
         ((*_, held),) = [event for event in spy.events("start") if event[1] == "b.cc"]
         waiter = opreg.start("load", "probe", OPREG_LOCK_TIMEOUT=3600)
         first.send_signal(how)
         first.communicate()
-        wait_for(lambda: not is_alive(held) and not list(scratch.iterdir()))
+        wait_until(lambda: not is_alive(held) and not list(scratch.iterdir()))
     assert "opened <2>" in outputs_of([waiter])[0][1]
     assert spy.sources() == ["a.cc", "b.cc", "b.cc"]
 
@@ -179,7 +177,7 @@ def test_waiting_ranks_get_the_compilers_error(opreg, sandbox, spy, value):
     folder = write_extension(sandbox.ops, {"a.cc": "\nint x = no_such_name;"})
     with spy.holding("a.cc"):
         crowd = [opreg.start("load", "probe") for _ in range(4)]
-        wait_for(lambda: spy.sources() and all(has_lock_open(each) for each in crowd))
+        wait_until(lambda: spy.sources() and all(open_locks(each) for each in crowd))
     for rank in crowd:
         assert_mentions(rank.communicate()[1], f"{folder}/a.cc:2", "no_such_name")
         assert rank.returncode == 1

@@ -2,13 +2,12 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from harness import ops
 from harness.answers import assert_mentions, built
 from harness.ops import AXPY, MANIFEST
-from harness.toolkits import wait_until
+from harness.waiting import is_alive, wait_until
 
 
 def manifest(kernels=("axpy",), sources=("axpy.cu",)):
@@ -168,19 +167,12 @@ def test_builds_work_with_the_standard_streams_closed(opreg, write_op, sandbox):
     assert built(opreg, "axpy", "--arch", "sm_80") == {"sm_80": "cached"}
 
 
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
-
-
 def test_a_worker_dies_with_its_parent(opreg, write_op, wrapped_nvrtc):
     write_op()
     with wrapped_nvrtc.held(), opreg.start("build", "axpy", "--arch", "sm_80") as build:
         wait_until(wrapped_nvrtc.workers)
         build.kill()
-        wait_until(lambda: has_ended(*wrapped_nvrtc.workers()))
+        wait_until(lambda: not is_alive(*wrapped_nvrtc.workers()))
 
 
 def test_a_killed_worker_fails_only_its_own_compile(opreg, write_op, wrapped_nvrtc):
@@ -199,4 +191,4 @@ def test_a_compile_that_hangs_is_ended_at_the_time_limit(opreg, write_op, wrappe
     opreg("report")
     with wrapped_nvrtc.held():
         assert_mentions(failure(opreg, OPREG_BUILD_TIMEOUT=1), "within 1 s", "OPREG_BUILD_TIMEOUT")
-        assert all(map(has_ended, wrapped_nvrtc.workers()))
+        assert not any(map(is_alive, wrapped_nvrtc.workers()))

@@ -12,11 +12,11 @@ from harness.extensions import (
     MODULE,
     SpyCompiler,
     needs_nvcc,
-    wait_for,
     without_compilers,
 )
 from harness.ops import write_files
 from harness.paths import ROOT
+from harness.waiting import wait_until
 
 pytest.importorskip("torch")
 
@@ -105,10 +105,10 @@ def test_ctrl_c_stops_a_build_and_its_precompiled_header(sandbox):
     script = LOAD + "load('probe', 'module.cpp')"
     with spy.holding("module.cpp", "shared-extension.h"):
         process = sandbox.start(sys.executable, "-c", script, CXX=spy.path, MAX_JOBS=4)
-        wait_for(lambda: len(spy.sources()) == 2)
+        wait_until(lambda: len(spy.sources()) == 2)
         process.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
-        wait_for(lambda: not spy.are_running())
+        wait_until(lambda: not spy.are_running())
 
 
 def blocks_of_the_manual(language):

@@ -7,8 +7,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from harness.locks import has_lock_open
-from harness.toolkits import wait_until
+from harness.waiting import open_locks, wait_until
 
 # It tells what it has left behind, and then tries again once the compiler may go on.
 INTERRUPTED = """
@@ -74,7 +73,7 @@ def test_ctrl_c_ends_a_wait_for_another_process(sandbox, start, wrapped_nvrtc):
         holder = start("import opreg; print(opreg.load_op('axpy').outcome)")
         wait_until(wrapped_nvrtc.workers)
         waiter = start(INTERRUPTED.format(work=WORK["load"]))
-        wait_until(lambda: has_lock_open(waiter))
+        wait_until(lambda: open_locks(waiter))
         waiter.send_signal(signal.SIGINT)
         assert waiter.stdout.readline() == "''\n"
     assert holder.communicate(timeout=120) == ("compiled\n", "")

@@ -4,8 +4,9 @@ whenever it is read as text."""
 import pytest
 import torch
 from harness.caches import litter
-from harness.extensions import MODULE, SpyCompiler, wait_for
+from harness.extensions import MODULE, SpyCompiler
 from harness.ops import write_files
+from harness.waiting import wait_until
 from opreg import cache
 from opreg.cpp_extension import load, load_inline
 
@@ -39,7 +40,7 @@ class Project:
         return list(self.cache.glob("v1/precompiled/*.gch"))
 
     def wait_for_header(self, unlike=()):
-        wait_for(lambda: set(self.headers()) - set(unlike) and not litter(self), seconds=280)
+        wait_until(lambda: set(self.headers()) - set(unlike) and not litter(self), seconds=280)
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_a_damaged_one_is_made_anew_and_the_cache_clears_it(project):
         file.truncate(header.stat().st_size // 2)
     damaged = header.stat().st_size
     assert project.build() == ("inner", False)
-    wait_for(lambda: any(each.stat().st_size > damaged for each in project.headers()))
+    wait_until(lambda: any(each.stat().st_size > damaged for each in project.headers()))
     project.wait_for_header()
     assert project.build() == ("inner", True)
     cache.clear()

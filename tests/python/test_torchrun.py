@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from harness.toolkits import wait_until
+from harness.waiting import wait_until
 
 RANK = """
 import os

@@ -3,13 +3,13 @@
 import json
 import re
 import shutil
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from .ops import write_files
+from .waiting import is_alive
 
 CUDA_HOME = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
 needs_nvcc = pytest.mark.skipif(not (CUDA_HOME / "bin/nvcc").exists(), reason="it needs nvcc")
@@ -74,21 +74,6 @@ def write_extension(parent, files, name="probe", **table):
     lines += [f"defines.{key} = {json.dumps(value)}" for key, value in defines.items()]
     lines += ["[functions.answer]", 'arguments = [{ name = "x", kind = "tensor" }]']
     return write_files(parent / name, files | {"op.toml": "\n".join(lines)})
-
-
-def wait_for(condition, seconds=120):
-    __tracebackhide__ = True
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it did not come about"
-        time.sleep(0.01)
-
-
-def is_alive(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 def without_compilers(sandbox):

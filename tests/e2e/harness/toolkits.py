@@ -5,7 +5,6 @@ import itertools
 import os
 import shlex
 import shutil
-import time
 from pathlib import Path
 
 from .programs import output_of
@@ -40,13 +39,6 @@ def install(site_packages, libraries, headers=None):
             if not (headers / entry.name).exists():
                 (headers / entry.name).symlink_to(entry)
     return libraries / library_in(site_packages).name
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.005)
 
 
 class WrappedNvrtc:
