@@ -42,21 +42,20 @@ __EMU_UNARY(rint) __EMU_UNARY(round) __EMU_UNARY(sin) __EMU_UNARY(sinh) __EMU_UN
 __EMU_UNARY(tan) __EMU_UNARY(tanh) __EMU_UNARY(tgamma) __EMU_UNARY(trunc)
 __EMU_BINARY(atan2) __EMU_BINARY(copysign) __EMU_BINARY(fdim) __EMU_BINARY(fmax) __EMU_BINARY(fmin)
 __EMU_BINARY(fmod) __EMU_BINARY(hypot) __EMU_BINARY(nextafter) __EMU_BINARY(pow)
-__EMU_BINARY(remainder)
-    // clang-format on
-    __EMU_MATHS(__EMU_REAL, fma, __EMU_XYZ, (x, y, z))
-        __EMU_MATHS(__EMU_REAL, ldexp, __EMU_X_INT, (x, y))
-            __EMU_MATHS(__EMU_REAL, scalbn, __EMU_X_INT, (x, y))
-                __EMU_MATHS(__EMU_REAL, frexp, __EMU_X_TO_INT, (x, y))
-                    __EMU_MATHS(__EMU_REAL, remquo, __EMU_XY_TO_INT, (x, y, z))
-                        __EMU_MATHS(__EMU_INT, ilogb, __EMU_X, (x)) __EMU_MATHS(__EMU_LONG, lrint,
-                                                                                __EMU_X, (x))
-                            __EMU_MATHS(__EMU_LONG, lround, __EMU_X, (x))
-                                __EMU_MATHS(__EMU_LONG_LONG, llrint, __EMU_X, (x))
-                                    __EMU_MATHS(__EMU_LONG_LONG, llround, __EMU_X, (x)) __EMU_INLINE
-    float pow(float x, int y) {
-  return powf(x, y);
-}
+__EMU_BINARY(remainder);
+// clang-format on
+
+__EMU_MATHS(__EMU_REAL, fma, __EMU_XYZ, (x, y, z))
+__EMU_MATHS(__EMU_REAL, ldexp, __EMU_X_INT, (x, y))
+__EMU_MATHS(__EMU_REAL, scalbn, __EMU_X_INT, (x, y))
+__EMU_MATHS(__EMU_REAL, frexp, __EMU_X_TO_INT, (x, y))
+__EMU_MATHS(__EMU_REAL, remquo, __EMU_XY_TO_INT, (x, y, z))
+__EMU_MATHS(__EMU_INT, ilogb, __EMU_X, (x))
+__EMU_MATHS(__EMU_LONG, lrint, __EMU_X, (x))
+__EMU_MATHS(__EMU_LONG, lround, __EMU_X, (x))
+__EMU_MATHS(__EMU_LONG_LONG, llrint, __EMU_X, (x))
+__EMU_MATHS(__EMU_LONG_LONG, llround, __EMU_X, (x))
+__EMU_INLINE float pow(float x, int y) { return powf(x, y); }
 
 // What the C library lacks, worked out in double.
 #define __EMU_DERIVED(name, ...)                               \
@@ -108,11 +107,9 @@ __EMU_INLINE double max(double x, float y) { return fmax(x, y); }
   __EMU_INLINE float __##name(float x) { return name(x); }
 // clang-format off
 __EMU_FAST(cosf) __EMU_FAST(exp10f) __EMU_FAST(expf) __EMU_FAST(log10f) __EMU_FAST(log2f)
-__EMU_FAST(logf) __EMU_FAST(sinf) __EMU_FAST(tanf) __EMU_FAST(tanhf)
-    // clang-format on
-    __EMU_INLINE float __powf(float x, float y) {
-  return powf(x, y);
-}
+__EMU_FAST(logf) __EMU_FAST(sinf) __EMU_FAST(tanf) __EMU_FAST(tanhf);
+// clang-format on
+__EMU_INLINE float __powf(float x, float y) { return powf(x, y); }
 __EMU_INLINE float __fdividef(float x, float y) { return x / y; }
 __EMU_INLINE float fdividef(float x, float y) { return x / y; }
 __EMU_INLINE float __frsqrt_rn(float x) { return rsqrtf(x); }

@@ -74,13 +74,10 @@ __EMU_LANEWISE(hlog, h2log, logf) __EMU_LANEWISE(hlog2, h2log2, log2f)
 __EMU_LANEWISE(hlog10, h2log10, log10f) __EMU_LANEWISE(hrcp, h2rcp, __frcp_rn)
 __EMU_LANEWISE(hrint, h2rint, rintf) __EMU_LANEWISE(hrsqrt, h2rsqrt, rsqrtf)
 __EMU_LANEWISE(hsin, h2sin, sinf) __EMU_LANEWISE(hsqrt, h2sqrt, sqrtf)
-__EMU_LANEWISE(htanh, h2tanh, tanhf) __EMU_LANEWISE(htrunc, h2trunc, truncf)
-    // clang-format on
+__EMU_LANEWISE(htanh, h2tanh, tanhf) __EMU_LANEWISE(htrunc, h2trunc, truncf);
+// clang-format on
 
-    __EMU_INLINE __EMU_ONE
-    operator+(__EMU_ONE a) {
-  return a;
-}
+__EMU_INLINE __EMU_ONE operator+(__EMU_ONE a) { return a; }
 __EMU_INLINE __EMU_ONE operator-(__EMU_ONE a) { return __hneg(a); }
 __EMU_INLINE __EMU_TWO operator-(__EMU_TWO a) { return __hneg2(a); }
 __EMU_INLINE bool __hisnan(__EMU_ONE a) { return isnan((float)a); }
