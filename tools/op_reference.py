@@ -38,7 +38,9 @@ def section(command: str, folder: Path) -> Iterator[str]:
     blocks = {block.split()[0].rstrip(":"): block for block in info(command, folder).split("\n\n")}
     yield f"## {op['name']}\n\n{escaped(op['summary'])}. Version {op['version']}.\n"
     for function in op["functions"]:
-        yield f"### {op['name']}.{function['name']}\n\n{escaped(function['summary'])}.\n"
+        yield f"### {op['name']}.{function['name']}\n"
+        if function["summary"]:
+            yield f"{escaped(function['summary'])}.\n"
         yield "| Argument | Must be | Notes |\n|---|---|---|"
         for name, rules, summary in ARGUMENT.findall(blocks[function["name"]]):
             yield f"| `{name}` | {escaped(rules)} | {escaped(summary)} |"

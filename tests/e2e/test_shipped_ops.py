@@ -30,8 +30,11 @@ def test_the_report_lists_them_all(opreg):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_it_builds_for_each_arch_without_spills(opreg, op):
+def test_it_builds_for_each_arch_without_spills_and_passes_its_own_tests(opreg, op):
     assert_in_registers(opreg, op, archs_of_toolkit(opreg))
+    folder = ROOT / "ops" / op
+    if (folder / "test.cc").exists() or any(folder.glob("tests/*.cc")):
+        opreg("test", op)
 
 
 def test_they_build_for_sm_90_without_spills_with_each_toolkit(opreg, nvrtc):
