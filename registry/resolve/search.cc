@@ -66,7 +66,7 @@ std::optional<Code> Search::best_at_hand() {
   if (auto code = shipped()) return code;
   auto local = lookup_.best(places_.cache);
   auto better = lookup_.best(places_.bundles, places_.cache, local ? local->target : "");
-  return better ? better : local;
+  return better ? std::move(better) : std::move(local);
 }
 
 std::variant<Plan, Obstacle> Search::plan(const Trace& trace) const {
