@@ -25,9 +25,16 @@ constexpr std::size_t kept_per_target = 16;
 
 std::string tag_of(std::string_view compiler) { return Digest::of(compiler).hex().substr(0, 16); }
 
+// An extension's target lists its archs. Past this, its draft's name would exceed 255 bytes.
+constexpr std::size_t longest_named_target = 178;
+constexpr std::string_view abridged_mark = "long-";
+
 std::string file_name_of(const Label& label) {
-  return fmt::format("{}+{}+{}{}", label.target, tag_of(label.compiler),
-                     digest_of(label.inputs).hex(), entry_ending);
+  const std::string target = label.target.size() <= longest_named_target
+                                 ? label.target
+                                 : std::string(abridged_mark) + tag_of(label.target);
+  return fmt::format("{}+{}+{}{}", target, tag_of(label.compiler), digest_of(label.inputs).hex(),
+                     entry_ending);
 }
 
 std::string default_folder() {
@@ -137,7 +144,11 @@ std::vector<Candidate> Store::candidates(const Digest& key) const {
   for (const std::string& name : names_in(folder)) {
     const auto fields = split(name, "+");
     if (fields.size() != 3 || !name.ends_with(entry_ending)) continue;
-    found.push_back({path_in(folder, name), key, std::string(fields[0]), std::string(fields[1])});
+    Candidate each{path_in(folder, name), key, std::string(fields[0]), std::string(fields[1])};
+    if (const auto label = name.starts_with(abridged_mark) ? label_in(each.path) : std::nullopt) {
+      each.target = label->target;
+    }
+    found.push_back(std::move(each));
   }
   sort_newest_first(found);
   return found;

@@ -18,6 +18,7 @@ constexpr std::string_view list_magic = "opreg-l1";
 constexpr int listed_per_target = 9;
 
 constexpr int list_attempts = 5;
+constexpr std::size_t longest_line = 249;  // a server may keep it as the name of a file
 
 std::string folder_of(const Digest& key, std::string_view shelf) {
   return fmt::format("v1/{}/{}/", key.hex(), shelf);
@@ -27,7 +28,8 @@ std::string target_in(std::string_view line) { return std::string(line.substr(0,
 
 // A line becomes part of a URL and of messages.
 bool is_entry_name(std::string_view line) {
-  return line.size() < 250 && split(line, ".").size() == 2 && std::ranges::count(line, '.') == 1 &&
+  return line.size() <= longest_line && split(line, ".").size() == 2 &&
+         std::ranges::count(line, '.') == 1 &&
          line.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-.") == std::string::npos;
 }
 
@@ -98,6 +100,10 @@ std::string shelve(Connection& remote, const Entry& entry, std::string_view shel
   Hasher id;
   id.add(label.compiler).add(digest_of(label.inputs).hex()).add(remote.public_key());
   const std::string line = label.target + '.' + id.digest().hex();
+  if (line.size() > longest_line) {
+    fail(ErrorKind::invalid, "the target {} is too long to name an object; push fewer archs",
+         label.target);
+  }
   const std::string folder = folder_of(key_of(label.recipe), shelf);
   remote.put_signed(folder + line, write_entry(entry));
   add_to_list(remote, folder + "list", line);

@@ -42,6 +42,20 @@ def test_a_build_for_a100_is_not_opened_on_h100(opreg, sandbox, driver):
 
 
 @needs_nvcc
+def test_a_target_too_long_for_a_files_name_is_kept(opreg, sandbox, driver, cluster, mock_remote):
+    write_extension(sandbox.ops, CUDA_FILES)
+    archs = sandbox.run(CUDA_HOME / "bin/nvcc", "--list-gpu-code").stdout.split()
+    listed = ",".join(f"{arch}+PTX" for arch in archs)
+    first, second = (opreg.json("build", "probe", "--arch", listed)["results"][0] for _ in range(2))
+    assert len(first["target"]) > 216
+    assert (first["outcome"], second["outcome"]) == ("compiled", "cached")
+    opreg("cache", "verify")
+    assert opreg.json("load", "probe", **without_compilers(sandbox))["target"] == first["target"]
+    pushed = cluster.push(listed, op="probe", status=2, OPREG_CACHE_DIR=sandbox.cache)
+    assert_mentions(pushed.json["results"][0]["reason"], "too long", "fewer archs")
+
+
+@needs_nvcc
 def test_a_hit_does_not_look_for_the_toolkits_headers(opreg, sandbox, driver):
     write_extension(sandbox.ops, CUDA_FILES | {"k.cu": "#include <cuda/std/cstdint>" + KERNEL})
     opreg("build", "probe")
