@@ -7,6 +7,18 @@
 #include "support/text.h"
 
 namespace opreg {
+namespace {
+
+std::string absolute(std::string_view path) {
+  std::error_code error;
+  std::string whole = std::filesystem::absolute(path, error);
+  if (!error) return whole;
+  // The path is not repeated, as it may be a mistyped key.
+  fail(ErrorKind::invalid,
+       "a variable holds a relative path, and there is no working directory: {}", error.message());
+}
+
+}  // namespace
 
 bool switch_setting(const char* name, bool unset) {
   const std::string value = lowercase(trim(environment(name)));
@@ -29,10 +41,10 @@ std::chrono::seconds seconds_setting(const char* name, std::chrono::seconds unse
 
 std::string typed_path(std::string_view path) {
   if (path.starts_with('/')) return std::string(path);
-  if (path != "~" && !path.starts_with("~/")) return std::filesystem::absolute(path);
+  if (path != "~" && !path.starts_with("~/")) return absolute(path);
   const std::string home = environment("HOME");
   if (home.empty()) fail(ErrorKind::invalid, "HOME is not set, so {} names no folder", path);
-  return std::filesystem::absolute(home).concat(path.substr(1));
+  return absolute(home).append(path.substr(1));
 }
 
 }  // namespace opreg

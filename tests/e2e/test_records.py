@@ -70,6 +70,14 @@ def test_a_record_that_cannot_be_written_does_not_stop_the_run(opreg, write_op, 
     assert_mentions(warning, "OPREG_RECORD", "no/folder", "No such file")
 
 
+def test_a_working_directory_that_is_gone_costs_only_the_record(opreg, sandbox):
+    script = 'mkdir gone && cd gone && rmdir ../gone && exec "$@"'
+    load = ("sh", "-c", script, "sh", opreg.path, "load", "fused_adam")
+    warning = sandbox.run(*load, OPREG_RECORD="record").stderr
+    assert_mentions(warning, "OPREG_RECORD", "working directory")
+    assert_mentions(sandbox.run(*load, status=2, OPREG_PATH="ops").stderr, "relative path")
+
+
 def test_a_held_lock_and_a_torn_line_spoil_no_other_line(opreg, write_op, driver, record):
     write_op()
     record.write_text('{"format":1,"o')
