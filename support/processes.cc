@@ -10,9 +10,6 @@
 namespace opreg {
 namespace {
 
-// A compiler takes about this much for a source that is heavy in templates.
-constexpr std::int64_t memory_per_job = std::int64_t{1} << 30;
-
 std::string first_line(const std::string& path) {
   std::string line;
   std::getline(std::ifstream(path), line);

@@ -7,6 +7,9 @@
 // What Linux tells of this process's workers, and of the room for more.
 namespace opreg {
 
+// A compiler takes about this much for a source that is heavy in templates.
+inline constexpr std::int64_t memory_per_job = std::int64_t{1} << 30;
+
 // Whether a worker, or a program that one started, is on a core or waiting for one. True where the
 // system does not tell.
 bool workers_are_running();

@@ -3,6 +3,7 @@
 #include <opreg/abi.h>
 
 #include <algorithm>
+#include <array>
 
 #include "builders/host/programs.h"
 #include "builders/ninja/cpu_features.h"
@@ -171,7 +172,10 @@ CompilerFacts facts_of(const Toolchain& tools) {
 
 bool is_gcc(const Toolchain& tools) {
   const std::string macros = run(tools.cxx + Command{"-xc++", "-dM", "-E", "/dev/null"}).output;
-  return macros.find("__clang__") == std::string::npos;
+  // These define GCC's macros too.
+  constexpr std::array others = {"__clang__", "__INTEL_COMPILER", "__NVCOMPILER"};
+  return std::ranges::none_of(
+      others, [&](const char* other) { return macros.find(other) != std::string::npos; });
 }
 
 }  // namespace opreg

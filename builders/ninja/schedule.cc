@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "builders/host/programs.h"
+#include "builders/ninja/commands.h"
 #include "builders/ninja/shared_header.h"
 #include "support/fail.h"
 #include "support/processes.h"
@@ -28,6 +29,18 @@ std::size_t job_count(std::size_t most) {
   if (asked > 0) return asked;
   const auto memory = free_memory();
   return memory ? default_jobs(static_cast<int>(most), *memory / weight_of_job) : most;
+}
+
+// On torch's headers GCC spends a sixth of its time collecting garbage, to save a fifth of its
+// memory. Where each job has its full share, it is told to wait.
+void spare_garbage_collection(std::vector<Step>& steps, const Toolchain& tools, std::size_t jobs) {
+  const auto running = static_cast<std::int64_t>(std::min(jobs, steps.size()));
+  if (free_memory().value_or(0) < running * weight_of_job * memory_per_job || !is_gcc(tools))
+    return;
+  const std::string option = "--param=ggc-min-heapsize=2097152";  // in KiB
+  for (Step& step : steps) {
+    if (step.command.front() != tools.nvcc) step.hints = {option};
+  }
 }
 
 // It holds only names of opreg's making.
@@ -85,6 +98,7 @@ BuildOutput make_objects(const std::vector<Step>& steps, const Toolchain& tools,
     const bool has_idle_core = 2 * (sources(missing) + 1) <= jobs;
     using enum Background::Start;
     const auto headers = share_headers(missing, tools, has_idle_core ? at_once : when_let_go);
+    spare_garbage_collection(missing, tools, jobs);
     run_ninja(missing, tools, jobs, lifeline);
   }
   BuildOutput output;

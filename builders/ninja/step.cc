@@ -17,7 +17,7 @@
 namespace opreg {
 
 OPREG_RECORD(Step, title, owner, source, output, command, identity, option_files, fixed_dirs,
-             is_header, is_brief, header)
+             is_header, is_brief, header, hints)
 OPREG_RECORD(StepResult, inputs, log, names, error)
 
 namespace {
@@ -58,7 +58,7 @@ std::vector<std::string> folders_behind(const std::vector<std::string>& read) {
 }
 
 StepResult compile(const Step& step) {
-  Command command = step.command;
+  Command command = step.command + step.hints;
   if (!step.header.empty()) command = command + Command{"-fpch-deps", "-include", step.header};
   std::vector<std::string> names;
   const auto look = [&](std::vector<std::string> read) {

@@ -24,8 +24,9 @@ struct Step {
   std::vector<std::string> fixed_dirs;    // of headers that count by `identity`
   bool is_header = false;                 // a precompiled one
   bool is_brief = false;                  // it keeps no core busy
-  std::string
-      header;  // precompiled, to be included first; it only saves time, so is not in the key
+  // These only save time, so they are not in the key.
+  std::string header;  // precompiled, to be included first
+  Command hints;
 };
 
 struct StepResult {
