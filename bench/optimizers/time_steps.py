@@ -1,7 +1,7 @@
 """time_steps.py WORK MODEL DEVICE SIDE...: prints the seconds of each side's steps, as JSON.
 
-The sides share a process, as importing torch takes longer than measuring. They run in turn, then
-in the reverse order, and only one has tensors at a time.
+The sides share a process, as importing torch takes longer than measuring. They take many short
+turns, since a virtual machine's bandwidth can halve from one second to the next.
 """
 
 import json
@@ -12,8 +12,8 @@ import torch
 from models import parameters
 from sides import SIDES, Step
 
-SECONDS = 0.4  # for each turn of a side
-LEAST_STEPS = 4
+ROUNDS = 16
+SECONDS = 0.05  # for each turn of a side
 
 work, model, device, *names = sys.argv[1:]
 square = torch.ones(256, 256, device=device)
@@ -34,18 +34,20 @@ def seconds_of(step: Step) -> float:
     return time.perf_counter() - start
 
 
-@torch.no_grad()
-def turn_of(name: str) -> list[float]:
-    dtype = torch.bfloat16 if work == "mixed" else torch.float32
-    step = SIDES[name](work, parameters(model, dtype, device))
-    step()  # makes the state
+def turn_of(step: Step) -> list[float]:
     times: list[float] = []
-    while len(times) < LEAST_STEPS or sum(times) < SECONDS:
+    while sum(times) < SECONDS:
         times.append(seconds_of(step))
     return times
 
 
+torch.set_grad_enabled(False)
+dtype = torch.bfloat16 if work == "mixed" else torch.float32
+steps = {name: SIDES[name](work, parameters(model, dtype, device)) for name in names}
+for step in steps.values():
+    step()  # makes the state
 seconds: dict[str, list[float]] = {name: [] for name in names}
-for name in [*names, *reversed(names)]:
-    seconds[name] += turn_of(name)
+for number in range(ROUNDS):
+    for name in names[::-1] if number % 2 else names:
+        seconds[name] += turn_of(steps[name])
 print(json.dumps(list(seconds.values())))

@@ -45,6 +45,6 @@ def step(machine: Machine, tensors: int, elements: int) -> Row:
     return Row(
         f"DeepSpeedCPUAdam.step, {tensors} tensors of {elements:,} elements",
         both(machine, "step", machine.peer_env(env, "cpu"), 1),
-        rounds=3,
+        rounds=9,
         note=f"Each run is the median of 21 steps in fp32, on {threads} threads.",
     )
