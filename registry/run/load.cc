@@ -1,4 +1,3 @@
-
 #include "registry/emu/device.h"
 #include "registry/extension/linked_libraries.h"
 #include "registry/record.h"
